@@ -1,0 +1,258 @@
+//! What is cached: entries, their splits and their files, kept in step with the ledger.
+//!
+//! Invariants: a split is in an entry exactly if it has a slot in the ledger. A range is freed
+//! only when nothing leases it and nothing outside the daemon has its file open or mapped.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState, Tier};
+use tokio::sync::{Notify, watch};
+
+use super::ledger::{Claim, EntryId, Ledger, Limits, SlotId};
+use super::tiers::{self, Tiers};
+use crate::store::{Layout, Source};
+use crate::sys;
+
+pub enum Progress {
+    /// The sender says how far into the file the checked bytes reach, and goes when the fill ends.
+    Filling(watch::Receiver<u64>),
+    Complete,
+    /// To be freed as soon as nothing uses it.
+    Condemned,
+}
+
+pub struct Entry {
+    /// `None` while it is being written, and once it is discarded.
+    pub key: Option<ContentKey>,
+    pub layout: Layout,
+    pub region: Region,
+    pub splits: BTreeMap<u32, Progress>,
+    /// The uid that handed this copy in, if the daemon has only its word for the bytes.
+    pub supplier: Option<u32>,
+    pub first_job: Option<String>,
+    pub last_used: Instant,
+    /// Asked now and then whether the file is gone, where LRU would never free the entry.
+    pub watch: Option<Arc<dyn Source>>,
+    /// A file of this entry has been open in passthrough. A mapping outlives that handle.
+    pub exposed: bool,
+    /// By tier: how many splits the file holds, and the one descriptor that the daemon has on it.
+    files: [(u32, Weak<File>); 2],
+}
+
+pub struct Index {
+    pub ledger: Ledger,
+    pub tiers: Tiers,
+    pub entries: HashMap<EntryId, Entry>,
+    by_key: HashMap<ContentKey, EntryId>,
+    last_entry: u64,
+    /// Splits that have changed since the last heartbeat; `None` while nobody listens.
+    pub unreported: Option<HashSet<SplitId>>,
+    changed: Arc<Notify>,
+}
+
+impl Index {
+    pub fn new(limits: Limits, tiers: Tiers, changed: Arc<Notify>) -> Self {
+        Index {
+            ledger: Ledger::new(limits),
+            tiers,
+            entries: HashMap::new(),
+            by_key: HashMap::new(),
+            last_entry: 0,
+            unreported: None,
+            changed,
+        }
+    }
+
+    pub fn find(&self, key: ContentKey) -> Option<EntryId> {
+        self.by_key.get(&key).copied()
+    }
+
+    pub fn entry(&mut self, id: EntryId) -> &mut Entry {
+        self.entries.get_mut(&id).expect("an entry outlives its slots and its draft")
+    }
+
+    pub fn slots(&self, entry: EntryId) -> Vec<SlotId> {
+        let indexes = self.entries.get(&entry).into_iter().flat_map(|entry| entry.splits.keys());
+        indexes.map(|&index| SlotId { entry, index }).collect()
+    }
+
+    pub fn add_entry(&mut self, layout: Layout, region: Region) -> EntryId {
+        self.last_entry += 1;
+        let entry = Entry {
+            key: None,
+            layout,
+            region,
+            splits: BTreeMap::new(),
+            supplier: None,
+            first_job: None,
+            last_used: Instant::now(),
+            watch: None,
+            exposed: false,
+            files: Default::default(),
+        };
+        self.entries.insert(EntryId(self.last_entry), entry);
+        EntryId(self.last_entry)
+    }
+
+    /// Gives an entry a key that no other has, or takes its key away.
+    pub fn set_key(&mut self, id: EntryId, key: Option<ContentKey>) {
+        self.slots(id).into_iter().for_each(|slot| self.report(slot));
+        if let Some(old) = std::mem::replace(&mut self.entry(id).key, key) {
+            self.by_key.remove(&old);
+        }
+        self.by_key.extend(key.map(|key| (key, id)));
+        self.slots(id).into_iter().for_each(|slot| self.report(slot));
+    }
+
+    pub fn set_region(&mut self, id: EntryId, region: Region) {
+        self.entry(id).region = region;
+        for slot in self.slots(id) {
+            self.ledger.update(slot, |slot| slot.claim.region = region);
+            self.report(slot);
+        }
+    }
+
+    /// The entry's file in a tier, made if no split is there yet.
+    pub fn file(&mut self, id: EntryId, tier: Tier) -> io::Result<Arc<File>> {
+        let Entry { layout, files, .. } = &self.entries[&id];
+        let (splits, descriptor) = &files[tier as usize];
+        if let Some(file) = descriptor.upgrade() {
+            return Ok(file);
+        }
+        let file = Arc::new(self.tiers.file(id, tier, layout.block_size, *splits == 0)?);
+        if *splits == 0 {
+            // Huge pages are used only within the file's size.
+            file.set_len(layout.len)?;
+        }
+        self.entry(id).files[tier as usize].1 = Arc::downgrade(&file);
+        Ok(file)
+    }
+
+    /// Counts one more split in the entry's file in a tier, and returns that file.
+    pub fn enter(&mut self, id: EntryId, tier: Tier) -> io::Result<Arc<File>> {
+        let file = self.file(id, tier)?;
+        self.entry(id).files[tier as usize].0 += 1;
+        Ok(file)
+    }
+
+    /// Undoes `enter`, and frees the split's bytes in that tier.
+    pub fn leave(&mut self, slot: SlotId, tier: Tier) {
+        let entry = self.entry(slot.entry);
+        let block_size = entry.layout.block_size;
+        let freed = if entry.files[tier as usize].0 == 1 {
+            entry.files[tier as usize] = Default::default();
+            self.tiers.unlink(slot.entry, tier, block_size)
+        } else {
+            let start = u64::from(slot.index) * block_size;
+            let file = self.file(slot.entry, tier);
+            self.entry(slot.entry).files[tier as usize].0 -= 1;
+            file.and_then(|file| tiers::punch(&file, start..start + block_size))
+        };
+        if let Err(error) = freed {
+            tracing::warn!("cannot free a split in the {} tier: {error}", tier.name());
+        }
+    }
+
+    pub fn add_split(
+        &mut self,
+        slot: SlotId,
+        claim: Claim,
+        state: Progress,
+    ) -> io::Result<Arc<File>> {
+        let file = self.enter(slot.entry, claim.tier)?;
+        self.ledger.charge(slot, claim);
+        self.entry(slot.entry).splits.insert(slot.index, state);
+        Ok(file)
+    }
+
+    /// Whether something outside the daemon may still read the entry's files.
+    pub fn is_mapped(&self, id: EntryId) -> bool {
+        let entry = &self.entries[&id];
+        let in_use = |tier: Tier| {
+            let (splits, descriptor) = &entry.files[tier as usize];
+            let open = || self.tiers.file(id, tier, entry.layout.block_size, false).map(Arc::new);
+            *splits > 0
+                && self.tiers.can_expose(tier)
+                && match descriptor.upgrade().map_or_else(open, Ok) {
+                    Ok(file) => sys::open_elsewhere(&file).unwrap_or(true),
+                    Err(error) => error.kind() != io::ErrorKind::NotFound,
+                }
+        };
+        entry.exposed && (in_use(Tier::Memory) || in_use(Tier::Disk))
+    }
+
+    pub fn is_in_use(&self, slot: SlotId) -> bool {
+        self.ledger.get(slot).is_some_and(|slot| slot.leases > 0) || self.is_mapped(slot.entry)
+    }
+
+    /// Frees a split of a draft, whose entry must stay.
+    pub fn remove_split(&mut self, id: SlotId) {
+        let Some(slot) = self.ledger.remove(id) else { return };
+        self.leave(id, slot.claim.tier);
+        self.report(id);
+        self.entry(id.entry).splits.remove(&id.index);
+    }
+
+    /// Frees a split that is not in use, and its entry with the last one.
+    pub fn free(&mut self, slot: SlotId) {
+        self.remove_split(slot);
+        self.free_if_empty(slot.entry);
+    }
+
+    pub fn free_if_empty(&mut self, id: EntryId) {
+        if self.entries.get(&id).is_some_and(|entry| entry.splits.is_empty()) {
+            self.set_key(id, None);
+            self.entries.remove(&id);
+        }
+    }
+
+    /// Hides a split at once, and frees it when it can be.
+    pub fn condemn(&mut self, slot: SlotId) {
+        self.entry(slot.entry).splits.insert(slot.index, Progress::Condemned);
+        self.report(slot);
+        self.reap(slot);
+    }
+
+    pub fn reap(&mut self, slot: SlotId) {
+        if matches!(self.progress(slot), Some(Progress::Condemned)) && !self.is_in_use(slot) {
+            self.free(slot);
+        }
+    }
+
+    pub fn discard(&mut self, id: EntryId) {
+        self.set_key(id, None);
+        self.entry(id).watch = None;
+        self.slots(id).into_iter().for_each(|slot| self.condemn(slot));
+        self.free_if_empty(id);
+    }
+
+    pub fn progress(&self, slot: SlotId) -> Option<&Progress> {
+        self.entries.get(&slot.entry)?.splits.get(&slot.index)
+    }
+
+    /// Notes that the coordinator should hear of this split again.
+    pub fn report(&mut self, slot: SlotId) {
+        if let Some(unreported) = &mut self.unreported
+            && let Some(key) = self.entries[&slot.entry].key
+        {
+            unreported.insert(key.split(slot.index));
+            self.changed.notify_one();
+        }
+    }
+
+    /// A split counts as cached only when it is complete.
+    pub fn state(&self, split: SplitId) -> SplitState {
+        let id = self.find(split.key).map(|entry| SlotId { entry, index: split.index });
+        let complete = id.filter(|&id| matches!(self.progress(id), Some(Progress::Complete)));
+        let residence = complete.and_then(|id| self.ledger.get(id)).map(|slot| Residence {
+            region: slot.claim.region.into(),
+            tier: slot.claim.tier.into(),
+            pinned: slot.pinned,
+        });
+        SplitState { split: Some(split.into()), residence }
+    }
+}

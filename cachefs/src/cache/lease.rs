@@ -1,0 +1,87 @@
+//! The right to read cached splits. While a lease lasts they neither move nor leave.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use memloop_proto::{Region, Tier};
+use tokio::sync::watch;
+
+use super::Cache;
+use super::index::{Index, Progress};
+use super::ledger::{EntryId, SlotId};
+use crate::{Kind, Result};
+
+pub struct Lease {
+    cache: Arc<Cache>,
+    pub(super) entry: EntryId,
+    pub(super) indexes: Range<u32>,
+    filling: Option<watch::Receiver<u64>>,
+    pub file: Arc<File>,
+    pub tier: Tier,
+    pub region: Region,
+}
+
+impl Lease {
+    /// Leases splits that are all in one tier. The caller must unlock before it drops the result.
+    pub(super) fn take(
+        cache: &Arc<Cache>,
+        index: &mut Index,
+        entry: EntryId,
+        indexes: Range<u32>,
+    ) -> Option<Lease> {
+        let slots = || indexes.clone().map(|index| SlotId { entry, index });
+        let tier = index.ledger.get(slots().next()?)?.claim.tier;
+        let mut filling = None;
+        for slot in slots() {
+            match index.progress(slot)? {
+                Progress::Complete if index.ledger.get(slot)?.claim.tier == tier => {}
+                Progress::Filling(progress) if indexes.len() == 1 => {
+                    filling = Some(progress.clone())
+                }
+                _ => return None,
+            }
+        }
+        let file = match index.file(entry, tier) {
+            Ok(file) => file,
+            Err(error) => {
+                tracing::warn!("a cached file is unusable and will be fetched again: {error}");
+                index.discard(entry);
+                return None;
+            }
+        };
+        slots().for_each(|slot| index.ledger.update(slot, |slot| slot.leases += 1));
+        index.entry(entry).last_used = Instant::now();
+        let region = index.entry(entry).region;
+        Some(Lease { cache: cache.clone(), entry, indexes, filling, file, tier, region })
+    }
+
+    /// Whether the bytes were all there when the lease began.
+    pub fn is_hit(&self) -> bool {
+        self.filling.is_none()
+    }
+
+    /// Waits until the bytes before `end` have arrived. Fails if their fetch does.
+    pub async fn reach(&self, end: u64) -> Result<()> {
+        let Some(mut progress) = self.filling.clone() else { return Ok(()) };
+        let reached = progress.wait_for(|&reached| reached >= end).await;
+        reached.map(drop).map_err(|_| Kind::Store.because("the split could not be fetched"))
+    }
+
+    pub async fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.reach(offset + buffer.len() as u64).await?;
+        Ok(self.file.read_exact_at(buffer, offset)?)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut index = self.cache.index.lock();
+        for slot in self.indexes.clone().map(|index| SlotId { entry: self.entry, index }) {
+            index.ledger.add_leases(slot, -1);
+            index.reap(slot);
+        }
+    }
+}

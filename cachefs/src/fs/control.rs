@@ -1,0 +1,218 @@
+//! Calls to the node, from its control file or from the coordinator.
+//!
+//! On the control file, a client writes one `Call` as JSON and reads one `Answer` to its end. The
+//! kernel says who the client is. Anyone may ask about, warm and read what the store lets them
+//! read; only an operator may pin, unpin and evict.
+
+use std::path::{Component, Path};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytes::Bytes;
+use memloop_proto::{
+    Answer, Call, ContentKey, FileInfo, FileRef, Keys, Moved, OpenSplit, PublishCopy, Region, Warm,
+    answer, call,
+};
+
+use super::reader::Reader;
+use super::tickets::{Purpose, Ticket};
+use super::{Backing, FileSystem};
+use crate::cache::{Cache, Reading};
+use crate::store::{Layout, Source};
+use crate::{Caller, Kind, Result};
+
+const MAX_CALL_BYTES: usize = 1 << 20;
+const BLOCK_SIZES: std::ops::RangeInclusive<u64> = 1 << 12..=1 << 40;
+
+/// One open of the control file.
+#[derive(Default)]
+pub struct Exchange {
+    call: Vec<u8>,
+    answer: Bytes,
+    /// The last ticket issued here.
+    ticket: Option<Arc<Ticket>>,
+}
+
+impl Exchange {
+    pub fn receive(&mut self, data: &[u8]) -> Result<()> {
+        if self.call.len() + data.len() > MAX_CALL_BYTES {
+            self.call.clear();
+            return Err(Kind::TooLarge.because("a call is at most 1 MiB"));
+        }
+        self.call.extend_from_slice(data);
+        Ok(())
+    }
+}
+
+fn operators_only(who: &Caller) -> Result<()> {
+    let refusal = "only root and the mount's owner may pin, unpin or evict";
+    if who.is_operator() { Ok(()) } else { Err(Kind::NotPermitted.because(refusal)) }
+}
+
+fn inside(path: &Path) -> Result<&Path> {
+    let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+    if plain { Ok(path) } else { Err(Kind::Invalid.because("the path leads out of the store")) }
+}
+
+impl FileSystem {
+    /// The next piece of the answer to what has been written.
+    pub(super) async fn answer(
+        &self,
+        who: &Caller,
+        exchange: &tokio::sync::Mutex<Exchange>,
+        size: u32,
+    ) -> Vec<u8> {
+        let mut exchange = exchange.lock().await;
+        if !exchange.call.is_empty() {
+            let answer = match serde_json::from_slice(&std::mem::take(&mut exchange.call)) {
+                Ok(call) => self.call(who, call, &mut exchange.ticket).await,
+                Err(error) => Answer { kind: Some(answer::Kind::Error(error.to_string())) },
+            };
+            exchange.answer = serde_json::to_vec(&answer).unwrap_or_default().into();
+        }
+        let size = exchange.answer.len().min(size as usize);
+        exchange.answer.split_to(size).into()
+    }
+
+    pub async fn call_from_coordinator(&self, call: Call) -> Answer {
+        self.call(Caller::this_process(), call, &mut None).await
+    }
+
+    async fn call(&self, who: &Caller, call: Call, issued: &mut Option<Arc<Ticket>>) -> Answer {
+        use answer::Kind as A;
+        use call::Kind as C;
+        let answer = match call.kind {
+            Some(C::Status(_)) => Ok(A::Status(self.status())),
+            Some(C::Describe(file)) => self.describe(who, Path::new(&file.path)).await.map(A::File),
+            Some(C::Warm(warm)) => self.warm(who, warm).await.map(A::Moved),
+            Some(C::Unpin(keys)) => self.for_keys(who, keys, Cache::unpin).map(A::Moved),
+            Some(C::Evict(keys)) => self.for_keys(who, keys, Cache::evict).map(A::Moved),
+            Some(C::OpenSplit(open)) => self.open_split(who, open, issued).await.map(A::Ticket),
+            Some(C::OpenCopy(open)) => self.open_copy(who, open.block_size, issued).map(A::Ticket),
+            Some(C::PublishCopy(copy)) => self.publish_copy(who, copy).await.map(A::Moved),
+            None => Err(Kind::Unsupported.because("this node does not know the call")),
+        };
+        Answer { kind: Some(answer.unwrap_or_else(|error| A::Error(error.to_string()))) }
+    }
+
+    /// Opens the file at the store as the caller. The key shows that this is the store and the
+    /// version that the caller means.
+    async fn resolve(&self, who: &Caller, file: Option<FileRef>) -> Result<Arc<dyn Source>> {
+        let FileRef { path, key, user } = file.unwrap_or_default();
+        let outside = |_| Kind::NotFound.because(format_args!("outside {}", self.store().uri()));
+        let path = Path::new(&path).strip_prefix(self.store().root()).map_err(outside)?;
+        let source = self.store().open(&who.claiming(&user), inside(path)?).await?;
+        if source.version().key != key.parse()? {
+            return Err(Kind::Stale.because("the file has changed, or is of another store"));
+        }
+        Ok(source)
+    }
+
+    async fn describe(&self, who: &Caller, path: &Path) -> Result<FileInfo> {
+        let source = self.store().open(who, inside(path)?).await?;
+        let version = source.version();
+        let cached = self.backend.cache.cached(version.key);
+        Ok(FileInfo { cached, ..version.info(&self.store().root().join(path), "") })
+    }
+
+    async fn warm(&self, who: &Caller, warm: Warm) -> Result<Moved> {
+        if warm.pin {
+            operators_only(who)?;
+        }
+        let source = self.resolve(who, warm.file).await?;
+        let (cache, version) = (&self.backend.cache, source.version());
+        if !version.cacheable {
+            return Err(Kind::Busy.because("it is being written or is encrypted, so is not cached"));
+        }
+        if !version.layout.splits().contains(&warm.index) {
+            return Err(Kind::Invalid.because("the file has no such split"));
+        }
+        let full = "no room: the cache is too small, or full of pinned, open and Variant data";
+        let lease = cache.fetch(&source, warm.index, Reading::default(), Bytes::new()).await;
+        let lease = lease.ok_or_else(|| Kind::NoSpace.because(full))?;
+        lease.reach(version.layout.range(warm.index).end).await?;
+        if warm.pin {
+            cache.pin(&lease, &source);
+        }
+        let fetched = if lease.is_hit() { 0 } else { version.layout.split_len(warm.index) };
+        Ok(Moved { bytes: fetched, ..Moved::default() })
+    }
+
+    fn for_keys(
+        &self,
+        who: &Caller,
+        keys: Keys,
+        action: fn(&Cache, ContentKey, &mut Moved),
+    ) -> Result<Moved> {
+        operators_only(who)?;
+        let mut moved = Moved::default();
+        for key in keys.keys {
+            action(&self.backend.cache, key.parse()?, &mut moved);
+        }
+        Ok(moved)
+    }
+
+    async fn open_split(
+        &self,
+        who: &Caller,
+        open: OpenSplit,
+        issued: &mut Option<Arc<Ticket>>,
+    ) -> Result<memloop_proto::Ticket> {
+        let source = self.resolve(who, open.file).await?;
+        let (cache, layout) = (&self.backend.cache, source.version().layout);
+        if open.offset >= layout.len {
+            return Err(Kind::Invalid.because("the offset is past the end of the file"));
+        }
+        let split = layout.index_of(open.offset);
+        let job = Some(&*open.job).filter(|job| !job.is_empty());
+        let reading = Reading { private_to: Some(who.uid), job };
+        let lease = match open.fill {
+            true => cache.fetch(&source, split, reading, Bytes::new()).await,
+            false => cache.lease(source.version(), split, reading),
+        };
+        let range = layout.range(split);
+        let none =
+            memloop_proto::Ticket { start: range.start, end: range.end, ..Default::default() };
+        let Some(lease) = lease else { return Ok(none) };
+        let hit = lease.is_hit();
+        let answer = memloop_proto::Ticket {
+            source: if hit { lease.tier.name() } else { "store" }.to_owned(),
+            variant: hit && lease.region == Region::Variant,
+            passthrough: hit && self.passthrough.load(Relaxed),
+            ..none
+        };
+        let purpose = match hit {
+            true => Purpose::Hit(Backing::new(lease), range),
+            false => Purpose::Fetch(Reader::of_split(cache, source, split, lease), range),
+        };
+        let name = issued.insert(self.tickets.issue(who, purpose)).name();
+        Ok(memloop_proto::Ticket { name, ..answer })
+    }
+
+    fn open_copy(
+        &self,
+        who: &Caller,
+        block_size: u64,
+        issued: &mut Option<Arc<Ticket>>,
+    ) -> Result<memloop_proto::Ticket> {
+        if !BLOCK_SIZES.contains(&block_size) {
+            return Err(Kind::Invalid.because("a block size is from 4 KiB to 1 TiB"));
+        }
+        let draft = self.backend.cache.draft(Layout { len: 0, block_size }, None);
+        let name = issued.insert(self.tickets.issue(who, Purpose::Copy(Some(draft).into()))).name();
+        Ok(memloop_proto::Ticket { name, ..Default::default() })
+    }
+
+    async fn publish_copy(&self, who: &Caller, copy: PublishCopy) -> Result<Moved> {
+        let (_, ticket) = self.tickets.named(who, &copy.ticket)?;
+        let Purpose::Copy(draft) = &ticket.purpose else { return Err(Kind::BadHandle.into()) };
+        let draft = draft.lock().await.take().ok_or(Kind::BadHandle)?;
+        let source = self.resolve(who, copy.file).await?;
+        let supplier = (!who.is_operator()).then_some(who.uid);
+        let published = draft.publish(&source, supplier, self.store().keys_survive_rename());
+        Ok(Moved {
+            bytes: if published { source.version().layout.len } else { 0 },
+            ..Moved::default()
+        })
+    }
+}

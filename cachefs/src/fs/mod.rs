@@ -1,0 +1,189 @@
+//! What the filesystem's operations mean. Nothing here knows `fuser`.
+//!
+//! `docs/semantics.md` states the promises; the one that shapes this module is that every open
+//! asks the store, as the caller, for permission and for the current version.
+
+mod control;
+mod files;
+mod inodes;
+mod listing;
+mod namespace;
+mod reader;
+mod tickets;
+mod writer;
+
+use std::any::Any;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use dashmap::DashMap;
+use memloop_proto::NodeStatus;
+use parking_lot::Mutex;
+use procfs::Current;
+
+pub use self::inodes::Ino;
+use self::inodes::Inodes;
+use self::reader::Reader;
+use self::tickets::{Ticket, Tickets};
+use self::writer::Writer;
+use crate::cache::{Cache, Lease};
+use crate::store::{Attr, Store};
+use crate::{Kind, Result};
+
+/// What the filesystem may tell the kernel unasked.
+pub trait Kernel: Send + Sync {
+    fn forget_attributes(&self, ino: Ino);
+    fn forget_pages(&self, ino: Ino);
+}
+
+pub struct Backend {
+    pub store: Arc<dyn Store>,
+    pub cache: Arc<Cache>,
+    pub store_bytes_written: AtomicU64,
+}
+
+/// Cached bytes that the kernel can read without the daemon.
+pub struct Backing {
+    /// The kernel's id for the file, which is the FUSE layer's business. It ends before the lease.
+    pub registration: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub lease: Lease,
+}
+
+impl Backing {
+    fn new(lease: Lease) -> Arc<Self> {
+        Arc::new(Backing { registration: OnceLock::new(), lease })
+    }
+
+    /// For when the kernel has refused the file after all.
+    async fn read(&self, within: Range<u64>, size: u32) -> Result<Vec<u8>> {
+        let mut data = vec![0; within.end.saturating_sub(within.start).min(size.into()) as usize];
+        self.lease.read(within.start, &mut data).await.map(|()| data)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HandleId(pub u64);
+
+enum Handle {
+    /// A whole file of this length.
+    Hit(Arc<Backing>, u64),
+    Paged(Reader),
+    Direct(Reader),
+    Write(Arc<Writer>),
+    Directory(tokio::sync::Mutex<listing::Cursor>),
+    Control(tokio::sync::Mutex<control::Exchange>),
+    Ticket(Arc<Ticket>),
+}
+
+impl Handle {
+    fn writer(&self) -> Option<&Arc<Writer>> {
+        if let Handle::Write(writer) = self { Some(writer) } else { None }
+    }
+}
+
+/// How the kernel should carry out a handle's reads and writes.
+pub enum Route {
+    /// By passthrough.
+    Kernel(Arc<Backing>),
+    PageCache,
+    /// Each call comes to the daemon as it is.
+    Direct,
+    /// The same, and each close too.
+    Write,
+    /// The same as `Direct`, with no position.
+    Stream,
+}
+
+pub struct Opened {
+    pub handle: HandleId,
+    pub route: Route,
+}
+
+pub struct FileSystem {
+    pub backend: Arc<Backend>,
+    pub metadata_ttl: Duration,
+    pub passthrough: AtomicBool,
+    pub notifier: OnceLock<Box<dyn Kernel>>,
+    /// The parts of the status that never change.
+    identity: NodeStatus,
+    started: SystemTime,
+    inodes: Mutex<Inodes>,
+    handles: DashMap<HandleId, Arc<Handle>>,
+    last_handle: AtomicU64,
+    tickets: Tickets,
+    passthrough_opens: AtomicU64,
+    daemon_opens: AtomicU64,
+}
+
+impl FileSystem {
+    pub fn new(backend: Backend, root: Attr, identity: NodeStatus, metadata_ttl: Duration) -> Self {
+        FileSystem {
+            backend: Arc::new(backend),
+            metadata_ttl,
+            passthrough: AtomicBool::new(false),
+            notifier: OnceLock::new(),
+            identity,
+            started: SystemTime::now(),
+            inodes: Mutex::new(Inodes::new(root)),
+            handles: DashMap::new(),
+            last_handle: AtomicU64::new(0),
+            tickets: Tickets::default(),
+            passthrough_opens: AtomicU64::new(0),
+            daemon_opens: AtomicU64::new(0),
+        }
+    }
+
+    pub fn status(&self) -> NodeStatus {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let runnable = procfs::LoadAverage::current().map_or(0.0, |load| load.one);
+        let mut status = NodeStatus {
+            passthrough: self.passthrough.load(Relaxed),
+            load: f64::from(runnable) / cores as f64,
+            store_bytes_written: self.backend.store_bytes_written.load(Relaxed),
+            passthrough_opens: self.passthrough_opens.load(Relaxed),
+            daemon_opens: self.daemon_opens.load(Relaxed),
+            ..self.identity.clone()
+        };
+        self.backend.cache.describe(&mut status);
+        status
+    }
+
+    fn store(&self) -> &dyn Store {
+        &*self.backend.store
+    }
+
+    fn kernel(&self, tell: impl FnOnce(&dyn Kernel)) {
+        if let Some(kernel) = self.notifier.get() {
+            tell(&**kernel);
+        }
+    }
+
+    fn path(&self, ino: Ino) -> Result<PathBuf> {
+        if !ino.is_in_store() {
+            return Err(Kind::NotPermitted.because("names outside data/ are reserved"));
+        }
+        self.inodes.lock().path(ino)
+    }
+
+    fn child_path(&self, parent: Ino, name: &OsStr) -> Result<PathBuf> {
+        Ok(self.path(parent)?.join(name))
+    }
+
+    fn add_handle(&self, handle: Handle) -> HandleId {
+        let id = HandleId(self.last_handle.fetch_add(1, Relaxed));
+        self.handles.insert(id, Arc::new(handle));
+        id
+    }
+
+    fn opened(&self, handle: Handle, route: Route) -> Opened {
+        Opened { handle: self.add_handle(handle), route }
+    }
+
+    fn handle(&self, id: HandleId) -> Result<Arc<Handle>> {
+        Ok(self.handles.get(&id).ok_or(Kind::BadHandle)?.clone())
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads that come to the daemon: of one version, from the cache where it has room, else straight
+//! from the store.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::Result;
+use crate::cache::{Cache, Lease, Reading};
+use crate::store::{Source, Version};
+
+/// Uncached reads go to the store in pieces of this size.
+const WINDOW: u64 = 1 << 20;
+/// Two, because the kernel's readahead may overtake a read.
+const WINDOWS_KEPT: usize = 2;
+
+pub struct Reader {
+    cache: Arc<Cache>,
+    source: Arc<dyn Source>,
+    cursor: tokio::sync::Mutex<Cursor>,
+}
+
+#[derive(Default)]
+struct Cursor {
+    /// The split being read, and its lease unless it has to be read uncached.
+    split: Option<(u32, Option<Arc<Lease>>)>,
+    windows: VecDeque<(u64, Bytes)>,
+}
+
+impl Cursor {
+    fn window(&self, start: u64) -> Option<Bytes> {
+        self.windows.iter().find(|(at, _)| *at == start).map(|(_, bytes)| bytes.clone())
+    }
+}
+
+impl Reader {
+    pub fn new(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
+        Reader { cache: cache.clone(), source, cursor: Default::default() }
+    }
+
+    /// A reader of one split that has been leased already.
+    pub fn of_split(cache: &Arc<Cache>, source: Arc<dyn Source>, split: u32, lease: Lease) -> Self {
+        let cursor = Cursor { split: Some((split, Some(Arc::new(lease)))), ..Cursor::default() };
+        Reader { cursor: cursor.into(), ..Reader::new(cache, source) }
+    }
+
+    pub fn version(&self) -> &Version {
+        self.source.version()
+    }
+
+    /// Returns fewer bytes than asked only at the end of the file.
+    pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {
+        let layout = self.version().layout;
+        let mut data = vec![0; layout.len.saturating_sub(offset).min(size.into()) as usize];
+        let mut done = 0;
+        while done < data.len() {
+            let at = offset + done as u64;
+            let window = self.window_at(at);
+            let piece = ((window.end - at) as usize).min(data.len() - done);
+            self.read_in(window, at, &mut data[done..done + piece]).await?;
+            done += piece;
+        }
+        Ok(data)
+    }
+
+    /// A window lies within one split, and is at most half of it.
+    fn window_at(&self, offset: u64) -> Range<u64> {
+        let layout = self.version().layout;
+        let split = layout.range(layout.index_of(offset));
+        let size = WINDOW.min(layout.block_size.div_ceil(2));
+        let start = offset - (offset - split.start) % size;
+        start..split.end.min(start + size)
+    }
+
+    async fn read_in(&self, window: Range<u64>, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        if let Some(lease) = self.lease_for(&window).await {
+            match lease.read(offset, buffer).await {
+                Ok(()) => return Ok(()),
+                Err(error) => {
+                    // The store's own answer, below, says what is wrong if anything still is.
+                    tracing::debug!("reading past the cache: {error}");
+                    if lease.is_hit() {
+                        self.cache.discard(self.version().key);
+                    }
+                    let split = self.version().layout.index_of(offset);
+                    self.cursor.lock().await.split = Some((split, None));
+                }
+            }
+        }
+        let mut cursor = self.cursor.lock().await;
+        let bytes = match cursor.window(window.start) {
+            Some(bytes) => bytes,
+            None => {
+                let bytes = self.cache.read_through(&*self.source, window.clone()).await?;
+                cursor.windows.truncate(WINDOWS_KEPT - 1);
+                cursor.windows.push_front((window.start, bytes.clone()));
+                bytes
+            }
+        };
+        buffer.copy_from_slice(&bytes[(offset - window.start) as usize..][..buffer.len()]);
+        Ok(())
+    }
+
+    async fn lease_for(&self, window: &Range<u64>) -> Option<Arc<Lease>> {
+        let layout = self.version().layout;
+        let split = layout.index_of(window.start);
+        let range = layout.range(split);
+        let mut cursor = self.cursor.lock().await;
+        let previous = match &cursor.split {
+            Some((current, lease)) if *current == split => return lease.clone(),
+            other => other.as_ref().map(|(previous, _)| *previous),
+        };
+        let mut lease = self.cache.lease(self.version(), split, Reading::default());
+        if lease.is_none() {
+            // A line reader runs a little past its split. That is no reason to fetch the next.
+            let just_past = window.start == range.start && window.end < range.end;
+            if just_past && previous.is_some_and(|previous| previous + 1 == split) {
+                return None;
+            }
+            // The last split may have to give way to this one.
+            cursor.split = None;
+            let head = cursor
+                .window(range.start)
+                .filter(|head| (head.len() as u64) < layout.split_len(split));
+            let head = head.unwrap_or_default();
+            lease = self.cache.fetch(&self.source, split, Reading::default(), head).await;
+        }
+        let lease = lease.map(Arc::new);
+        cursor.split = Some((split, lease.clone()));
+        lease
+    }
+}

@@ -1,0 +1,126 @@
+//! Between `fuser`'s types and the filesystem's.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
+
+use fuser::{
+    BackingId, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyEmpty,
+    ReplyEntry, ReplyOpen, Request, TimeOrNow,
+};
+
+use crate::fs::{FileSystem, Ino, Opened, Route};
+use crate::store::{Attr, FileKind};
+use crate::{Caller, Error, Kind, Result};
+
+/// What programs take as the best size for one read or write.
+const IO_SIZE: u32 = 1 << 20;
+
+pub fn caller(request: &Request) -> Caller {
+    // The ids are absent only on an idmapped mount, which this filesystem does not allow.
+    let (uid, gid) = (request.uid().unwrap_or(u32::MAX), request.gid().unwrap_or(u32::MAX));
+    Caller { uid, gid, pid: request.pid(), claim: None }
+}
+
+/// The kernel carries only a number, so the reason goes to the log.
+pub fn errno(error: Error) -> fuser::Errno {
+    match error.kind {
+        Kind::Store | Kind::TimedOut => tracing::warn!("{error}"),
+        _ => tracing::debug!("{error}"),
+    }
+    fuser::Errno::from_i32(error.kind.errno())
+}
+
+pub fn file_type(kind: FileKind) -> FileType {
+    match kind {
+        FileKind::File => FileType::RegularFile,
+        FileKind::Directory => FileType::Directory,
+        FileKind::Symlink => FileType::Symlink,
+    }
+}
+
+pub fn file_attr(ino: Ino, attr: &Attr) -> FileAttr {
+    FileAttr {
+        ino: INodeNo(ino.0),
+        size: attr.len,
+        blocks: attr.len.div_ceil(512),
+        atime: attr.atime,
+        mtime: attr.mtime,
+        ctime: attr.mtime,
+        crtime: attr.mtime,
+        kind: file_type(attr.kind),
+        perm: attr.mode,
+        // For a directory, 1 tells `find` that the number of subdirectories is unknown.
+        nlink: 1,
+        uid: attr.uid,
+        gid: attr.gid,
+        rdev: 0,
+        blksize: IO_SIZE,
+        flags: 0,
+    }
+}
+
+pub fn mode(bits: u32) -> u16 {
+    (bits & 0o7777) as u16
+}
+
+pub fn time(time: TimeOrNow) -> SystemTime {
+    match time {
+        TimeOrNow::SpecificTime(time) => time,
+        TimeOrNow::Now => SystemTime::now(),
+    }
+}
+
+pub fn reply_empty(reply: ReplyEmpty, outcome: Result<()>) {
+    match outcome {
+        Ok(()) => reply.ok(),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn reply_entry(fs: &FileSystem, reply: ReplyEntry, outcome: Result<(Ino, Attr)>) {
+    match outcome {
+        Ok((ino, attr)) => {
+            let entry_ttl = match ino {
+                Ino::DATA | Ino::HIDDEN | Ino::CONTROL => Duration::from_secs(3600),
+                _ if ino.is_in_store() => fs.metadata_ttl,
+                _ => Duration::ZERO,
+            };
+            // `data/` is looked up from memory, so those attributes may be old.
+            let attr_ttl = if ino == Ino::DATA { Duration::ZERO } else { fs.metadata_ttl };
+            reply.entry_with_ttls(&attr_ttl, &entry_ttl, &file_attr(ino, &attr), Generation(0));
+        }
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+pub fn open_flags(route: &Route) -> FopenFlags {
+    let direct = FopenFlags::FOPEN_DIRECT_IO;
+    match route {
+        Route::Kernel(_) | Route::PageCache => FopenFlags::FOPEN_NOFLUSH,
+        Route::Direct => direct | FopenFlags::FOPEN_NOFLUSH,
+        Route::Write => direct,
+        Route::Stream => direct | FopenFlags::FOPEN_NOFLUSH | FopenFlags::FOPEN_STREAM,
+    }
+}
+
+pub fn reply_open(fs: &FileSystem, ino: Ino, reply: ReplyOpen, opened: Opened) {
+    let (handle, mut flags) = (FileHandle(opened.handle.0), open_flags(&opened.route));
+    if let Route::Kernel(backing) = &opened.route {
+        let registration =
+            backing.registration.get_or_init(|| match reply.open_backing(&*backing.lease.file) {
+                Ok(id) => Box::new(id),
+                Err(error) => {
+                    tracing::warn!("the kernel refused a file for passthrough: {error}");
+                    let for_good = error.kind() == std::io::ErrorKind::PermissionDenied;
+                    fs.passthrough.fetch_and(!for_good, Relaxed);
+                    Box::new(())
+                }
+            });
+        if let Some(id) = registration.downcast_ref::<BackingId>() {
+            return reply.opened_passthrough(handle, flags, id);
+        }
+        // A ticket shows no length, so the page cache would read nothing from it.
+        flags.set(FopenFlags::FOPEN_DIRECT_IO, !ino.is_in_store());
+    }
+    reply.opened(handle, flags);
+}

@@ -1,0 +1,399 @@
+//! The FUSE protocol. This layer only translates; `fs` decides.
+
+mod convert;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Waker};
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use fuser::{
+    AccessFlags, BsdFileFlags, Errno, FileHandle, FopenFlags, Generation, INodeNo, InitFlags,
+    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
+    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow,
+    WriteFlags,
+};
+use rustix::fs::{Access, OFlags};
+use rustix::thread::CapabilitySet;
+use tokio::runtime::Handle;
+use tracing::Instrument;
+
+use self::convert::{caller, errno, file_attr, reply_empty, reply_entry};
+use crate::fs::{FileSystem, HandleId, Ino, Kernel};
+use crate::store::{Changes, FileKind};
+
+const MAX_WRITE: u32 = 1 << 20;
+/// The kernel ends the whole mount when one request takes this long. Every store call has a far
+/// shorter deadline, so only a frozen daemon gets here.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
+const STATFS_UNIT: u32 = 4096;
+
+pub struct Frontend {
+    pub fs: Arc<FileSystem>,
+    pub runtime: Handle,
+}
+
+impl Frontend {
+    /// Starts an operation on this thread, and moves it to the runtime only if it has to wait.
+    /// A hit so costs no thread hop, and a slow call blocks no thread.
+    fn run<F>(
+        &self,
+        op: &'static str,
+        ino: INodeNo,
+        operation: impl FnOnce(Arc<FileSystem>, Ino) -> F,
+    ) where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let span = tracing::info_span!("fuse", op, ino = ino.0);
+        let mut operation = Box::pin(operation(self.fs.clone(), Ino(ino.0)).instrument(span));
+        let _runtime = self.runtime.enter();
+        if operation.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            self.runtime.spawn(operation);
+        }
+    }
+
+    fn remove(
+        &self,
+        req: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        kind: FileKind,
+        reply: ReplyEmpty,
+    ) {
+        let (who, name) = (caller(req), name.to_owned());
+        self.run("remove", parent, async move |fs, parent| {
+            reply_empty(reply, fs.remove(&who, parent, &name, kind).await);
+        });
+    }
+
+    fn close(&self, ino: INodeNo, fh: FileHandle, reply: ReplyEmpty) {
+        self.run("release", ino, async move |fs, ino| {
+            reply_empty(reply, fs.release(ino, HandleId(fh.0)).await);
+        });
+    }
+}
+
+pub struct Notifier(pub fuser::Notifier, pub Handle);
+
+// Either fails only if the kernel has forgotten the inode already.
+impl Kernel for Notifier {
+    fn forget_attributes(&self, ino: Ino) {
+        let _ = self.0.inval_inode(INodeNo(ino.0), -1, 0);
+    }
+
+    fn forget_pages(&self, ino: Ino) {
+        // It waits for pages that are being read, and so for this daemon's other threads.
+        let notifier = self.0.clone();
+        self.1.spawn_blocking(move || notifier.inval_inode(INodeNo(ino.0), 0, 0));
+    }
+}
+
+impl fuser::Filesystem for Frontend {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
+        // An older kernel lacks some of these, and works without them.
+        let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
+            | InitFlags::FUSE_PARALLEL_DIROPS
+            | InitFlags::FUSE_HANDLE_KILLPRIV_V2;
+        let _ = config.add_capabilities(wanted & config.capabilities());
+        let _ = config.set_max_write(MAX_WRITE);
+        let _ = config.set_max_background(256);
+        let _ = config.set_request_timeout(REQUEST_TIMEOUT);
+        let privileged = rustix::thread::capabilities(None)
+            .is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN));
+        // A depth of 2 lets the disk tier lie on overlayfs.
+        let passthrough = privileged
+            && config.add_capabilities(InitFlags::FUSE_PASSTHROUGH).is_ok()
+            && config.set_max_stack_depth(2).is_ok();
+        self.fs.passthrough.store(passthrough, Relaxed);
+        Ok(())
+    }
+
+    fn lookup(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let (who, name) = (caller(req), name.to_owned());
+        self.run("lookup", parent, async move |fs, parent| {
+            reply_entry(&fs, reply, fs.lookup(&who, parent, &name).await);
+        });
+    }
+
+    fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
+        self.fs.forget(Ino(ino.0), lookups);
+    }
+
+    fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        let who = caller(req);
+        self.run("getattr", ino, async move |fs, ino| match fs.attributes(&who, ino).await {
+            Ok(attr) => reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr)),
+            Err(error) => reply.error(errno(error)),
+        });
+    }
+
+    fn setattr(
+        &self,
+        req: &Request,
+        ino: INodeNo,
+        mode: Option<u32>,
+        uid: Option<u32>,
+        gid: Option<u32>,
+        size: Option<u64>,
+        atime: Option<TimeOrNow>,
+        mtime: Option<TimeOrNow>,
+        _ctime: Option<SystemTime>,
+        fh: Option<FileHandle>,
+        _crtime: Option<SystemTime>,
+        _chgtime: Option<SystemTime>,
+        _bkuptime: Option<SystemTime>,
+        _flags: Option<BsdFileFlags>,
+        _kill_suid_gid: bool,
+        reply: ReplyAttr,
+    ) {
+        let (mtime, atime) = (mtime.map(convert::time), atime.map(convert::time));
+        let changes = Changes { mode: mode.map(convert::mode), uid, gid, mtime, atime };
+        let (who, handle) = (caller(req), fh.map(|fh| HandleId(fh.0)));
+        self.run("setattr", ino, async move |fs, ino| {
+            match fs.set_attributes(&who, ino, handle, size, changes).await {
+                Ok(attr) => reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr)),
+                Err(error) => reply.error(errno(error)),
+            }
+        });
+    }
+
+    fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
+        let (who, access) = (caller(req), Access::from_bits_truncate(mask.bits() as _));
+        self.run("access", ino, async move |fs, ino| {
+            reply_empty(reply, fs.check_access(&who, ino, access).await);
+        });
+    }
+
+    fn readlink(&self, req: &Request, ino: INodeNo, reply: ReplyData) {
+        let who = caller(req);
+        self.run("readlink", ino, async move |fs, ino| match fs.read_link(&who, ino).await {
+            Ok(target) => reply.data(target.as_os_str().as_bytes()),
+            Err(error) => reply.error(errno(error)),
+        });
+    }
+
+    fn statfs(&self, _: &Request, ino: INodeNo, reply: ReplyStatfs) {
+        self.run("statfs", ino, async move |fs, _| match fs.usage().await {
+            Ok(usage) => {
+                let [total, free] =
+                    [usage.total_bytes, usage.free_bytes].map(|n| n / u64::from(STATFS_UNIT));
+                reply.statfs(total, free, free, 0, 0, STATFS_UNIT, 255, STATFS_UNIT);
+            }
+            Err(error) => reply.error(errno(error)),
+        });
+    }
+
+    fn mkdir(
+        &self,
+        req: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _umask: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        let (who, name) = (caller(req), name.to_owned());
+        self.run("mkdir", parent, async move |fs, parent| {
+            reply_entry(&fs, reply, fs.mkdir(&who, parent, &name, convert::mode(mode)).await);
+        });
+    }
+
+    fn unlink(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        self.remove(req, parent, name, FileKind::File, reply);
+    }
+
+    fn rmdir(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        self.remove(req, parent, name, FileKind::Directory, reply);
+    }
+
+    fn rename(
+        &self,
+        req: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        new_parent: INodeNo,
+        new_name: &OsStr,
+        flags: RenameFlags,
+        _: Option<Owner>,
+        reply: ReplyEmpty,
+    ) {
+        if !(flags - RenameFlags::RENAME_NOREPLACE).is_empty() {
+            return reply.error(Errno::EINVAL);
+        }
+        let (who, name, new_name) = (caller(req), name.to_owned(), new_name.to_owned());
+        self.run("rename", parent, async move |fs, parent| {
+            let (from, to) = ((parent, &*name), (Ino(new_parent.0), &*new_name));
+            reply_empty(reply, fs.rename(&who, from, to, flags.is_empty()).await);
+        });
+    }
+
+    fn mknod(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        _: &OsStr,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        reply.error(Errno::EPERM);
+    }
+
+    fn symlink(&self, _: &Request, _: INodeNo, _: &OsStr, _: &Path, _: Owner, reply: ReplyEntry) {
+        reply.error(Errno::EPERM);
+    }
+
+    fn link(&self, _: &Request, _: INodeNo, _: INodeNo, _: &OsStr, reply: ReplyEntry) {
+        reply.error(Errno::EPERM);
+    }
+
+    fn open(&self, req: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        let (who, flags) = (caller(req), OFlags::from_bits_retain(flags.0 as _));
+        self.run("open", ino, async move |fs, ino| match fs.open(&who, ino, flags).await {
+            Ok(opened) => convert::reply_open(&fs, ino, reply, opened),
+            Err(error) => reply.error(errno(error)),
+        });
+    }
+
+    fn create(
+        &self,
+        req: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _umask: u32,
+        flags: i32,
+        _kill_suid_gid: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        let (who, name, flags) =
+            (caller(req), name.to_owned(), OFlags::from_bits_retain(flags as _));
+        self.run("create", parent, async move |fs, parent| {
+            match fs.create(&who, parent, &name, convert::mode(mode), flags).await {
+                Ok((ino, attr, opened)) => reply.created(
+                    &fs.metadata_ttl,
+                    &file_attr(ino, &attr),
+                    Generation(0),
+                    FileHandle(opened.handle.0),
+                    convert::open_flags(&opened.route),
+                ),
+                Err(error) => reply.error(errno(error)),
+            }
+        });
+    }
+
+    fn read(
+        &self,
+        req: &Request,
+        ino: INodeNo,
+        fh: FileHandle,
+        offset: u64,
+        size: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        let who = caller(req);
+        self.run("read", ino, async move |fs, _| {
+            match fs.read(&who, HandleId(fh.0), offset, size).await {
+                Ok(data) => reply.data(&data),
+                Err(error) => reply.error(errno(error)),
+            }
+        });
+    }
+
+    fn write(
+        &self,
+        _: &Request,
+        ino: INodeNo,
+        fh: FileHandle,
+        offset: u64,
+        data: &[u8],
+        _: WriteFlags,
+        flags: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyWrite,
+    ) {
+        let offset = (flags.0 & libc::O_APPEND == 0).then_some(offset);
+        let (size, data) = (data.len() as u32, Bytes::copy_from_slice(data));
+        self.run("write", ino, async move |fs, _| {
+            match fs.write(HandleId(fh.0), offset, data).await {
+                Ok(()) => reply.written(size),
+                Err(error) => reply.error(errno(error)),
+            }
+        });
+    }
+
+    fn flush(&self, _: &Request, ino: INodeNo, fh: FileHandle, _: LockOwner, reply: ReplyEmpty) {
+        self.run("flush", ino, async move |fs, _| {
+            reply_empty(reply, fs.flush(HandleId(fh.0)).await)
+        });
+    }
+
+    fn fsync(&self, _: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        self.run("fsync", ino, async move |fs, ino| reply_empty(reply, fs.sync(ino).await));
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        ino: INodeNo,
+        fh: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _flush: bool,
+        reply: ReplyEmpty,
+    ) {
+        self.close(ino, fh, reply);
+    }
+
+    fn opendir(&self, req: &Request, ino: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        let who = caller(req);
+        self.run("opendir", ino, async move |fs, ino| match fs.open_dir(&who, ino).await {
+            Ok(handle) => reply.opened(FileHandle(handle.0), FopenFlags::empty()),
+            Err(error) => reply.error(errno(error)),
+        });
+    }
+
+    fn readdir(
+        &self,
+        _: &Request,
+        ino: INodeNo,
+        fh: FileHandle,
+        offset: u64,
+        mut reply: ReplyDirectory,
+    ) {
+        self.run("readdir", ino, async move |fs, ino| {
+            let entries = match fs.read_dir(ino, HandleId(fh.0), offset).await {
+                Ok(entries) => entries,
+                Err(error) => return reply.error(errno(error)),
+            };
+            for entry in entries {
+                let kind = convert::file_type(entry.kind);
+                if reply.add(INodeNo(entry.ino.0), entry.next_offset, kind, entry.name) {
+                    break;
+                }
+            }
+            reply.ok();
+        });
+    }
+
+    fn releasedir(
+        &self,
+        _: &Request,
+        ino: INodeNo,
+        fh: FileHandle,
+        _: OpenFlags,
+        reply: ReplyEmpty,
+    ) {
+        self.close(ino, fh, reply);
+    }
+}

@@ -1,0 +1,26 @@
+//! The MemLoop node: a cache in front of a store, served as a filesystem.
+//!
+//! The layers depend one way: `fuse` (translation) → `fs` (semantics) → `cache` (regions and
+//! tiers) → `store` (HDFS or a directory). `daemon` puts them together.
+
+mod cache;
+pub mod control_client;
+pub mod daemon;
+mod error;
+mod fs;
+mod fuse;
+mod heartbeat;
+pub mod mounts;
+pub mod store;
+mod sys;
+mod users;
+
+pub use cache::Limits;
+pub use error::{Error, Kind, Result};
+pub use users::Caller;
+
+/// The store's tree, under a mountpoint.
+pub const DATA_DIR: &str = "data";
+/// The hidden directory that holds the control file and tickets.
+const HIDDEN_DIR: &str = ".memloop";
+const CONTROL_FILE: &str = "control";

@@ -1,0 +1,363 @@
+//! A plain directory as the store. The kernel checks each call under the caller's own ids.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::Write;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use memloop_proto::ContentKey;
+use rustix::fs::{Access, AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_OMIT};
+use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use tokio::task::spawn_blocking;
+
+use super::{
+    Attr, Changes, FileKind, Layout, Listing, Sink, Source, Store, StoreOptions, Target, Usage,
+    Version,
+};
+use crate::{Caller, Error, Kind, Result};
+
+const DEFAULT_BLOCK_SIZE: u64 = 16 << 20;
+const READ_SIZE: u64 = 1 << 20;
+const LISTING_PAGE: usize = 1024;
+/// Before Linux 6.13, two changes this close together may get the same timestamps.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub struct DirStore {
+    directory: PathBuf,
+    uri: String,
+    block_size: u64,
+}
+
+impl DirStore {
+    pub fn new(path: &Path, options: &StoreOptions) -> Result<Self> {
+        let directory = path
+            .canonicalize()
+            .map_err(|e| Error::from(e).during(format_args!("the store {}", path.display())))?;
+        let block_size = options.block_size.unwrap_or(DEFAULT_BLOCK_SIZE);
+        Ok(DirStore { uri: directory.display().to_string(), directory, block_size })
+    }
+
+    async fn at<T: Send + 'static>(
+        &self,
+        who: &Caller,
+        path: &Path,
+        call: impl FnOnce(PathBuf) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.directory.join(path);
+        as_caller(who, move || call(path)).await
+    }
+
+    async fn sink(&self, who: &Caller, path: &Path, how: OpenOptions) -> Result<Box<dyn Sink>> {
+        let (file, metadata) = self.at(who, path, |path| open_regular(&path, how)).await?;
+        let layout = Layout { len: metadata.len(), block_size: self.block_size };
+        let target = Target { file_id: metadata.ino(), layout };
+        Ok(Box::new(DirSink { file: Arc::new(file), who: who.clone(), target }))
+    }
+}
+
+/// Runs `call` on a thread that has the caller's ids.
+async fn as_caller<T: Send + 'static>(
+    who: &Caller,
+    call: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let who = who.clone();
+    spawn_blocking(move || {
+        let _ids = (!who.is_operator()).then(|| BorrowedIds::of(&who)).transpose()?;
+        call()
+    })
+    .await?
+}
+
+struct BorrowedIds {
+    own_groups: Vec<Gid>,
+}
+
+impl BorrowedIds {
+    fn of(who: &Caller) -> Result<Self> {
+        let status = procfs::process::Process::new(who.pid as i32).and_then(|p| p.status());
+        let groups = status.ok().filter(|status| status.fuid == who.uid).map(|s| s.groups);
+        let groups: Vec<_> = groups.into_iter().flatten().map(Gid::from_raw).collect();
+        let borrowed = BorrowedIds { own_groups: rustix::process::getgroups()? };
+        set_thread_groups(&groups)?;
+        set_thread_res_gid(None, Gid::from_raw(who.gid), None)?;
+        set_thread_res_uid(None, Uid::from_raw(who.uid), None)?;
+        Ok(borrowed)
+    }
+}
+
+impl Drop for BorrowedIds {
+    fn drop(&mut self) {
+        let own = Caller::this_process();
+        let restored = set_thread_res_uid(None, Uid::from_raw(own.uid), None)
+            .and_then(|()| set_thread_res_gid(None, Gid::from_raw(own.gid), None))
+            .and_then(|()| set_thread_groups(&self.own_groups));
+        if let Err(error) = restored {
+            tracing::error!("cannot take back the daemon's own ids: {error}");
+        }
+    }
+}
+
+fn open_regular(path: &Path, mut how: OpenOptions) -> Result<(File, Metadata)> {
+    // O_NONBLOCK, lest a FIFO that has taken the file's place block the open.
+    let file = how.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
+    let metadata = file.metadata()?;
+    match kind_of(metadata.file_type())? {
+        FileKind::Directory => Err(Kind::IsDirectory.into()),
+        _ => Ok((file, metadata)),
+    }
+}
+
+fn kind_of(kind: fs::FileType) -> Result<FileKind> {
+    match kind {
+        kind if kind.is_file() => Ok(FileKind::File),
+        kind if kind.is_dir() => Ok(FileKind::Directory),
+        kind if kind.is_symlink() => Ok(FileKind::Symlink),
+        _ => Err(Kind::Unsupported.because("devices, sockets and FIFOs are not served")),
+    }
+}
+
+fn attr_of(metadata: &Metadata) -> Result<Attr> {
+    Ok(Attr {
+        kind: kind_of(metadata.file_type())?,
+        len: metadata.len(),
+        mode: (metadata.mode() & 0o7777) as u16,
+        uid: metadata.uid(),
+        gid: metadata.gid(),
+        mtime: metadata.modified()?,
+        atime: metadata.accessed()?,
+    })
+}
+
+fn timespec(time: Option<SystemTime>) -> Timespec {
+    let Some(time) = time else { return Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT } };
+    let nanos = match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i128,
+        Err(before) => -(before.duration().as_nanos() as i128),
+    };
+    const SECOND: i128 = 1_000_000_000;
+    Timespec { tv_sec: nanos.div_euclid(SECOND) as _, tv_nsec: nanos.rem_euclid(SECOND) as _ }
+}
+
+#[async_trait]
+impl Store for DirStore {
+    fn uri(&self) -> &str {
+        &self.uri
+    }
+
+    fn root(&self) -> &Path {
+        Path::new("/")
+    }
+
+    fn keys_survive_rename(&self) -> bool {
+        false
+    }
+
+    async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr> {
+        self.at(who, path, |path| attr_of(&fs::symlink_metadata(path)?)).await
+    }
+
+    async fn check_access(&self, who: &Caller, path: &Path, access: Access) -> Result<()> {
+        let check = move |path| Ok(rustix::fs::accessat(CWD, path, access, AtFlags::EACCESS)?);
+        self.at(who, path, check).await
+    }
+
+    async fn read_link(&self, who: &Caller, path: &Path) -> Result<PathBuf> {
+        self.at(who, path, |path| Ok(fs::read_link(path)?)).await
+    }
+
+    async fn list(&self, who: &Caller, path: &Path) -> Result<Listing> {
+        let entries = self.at(who, path, |path| Ok(fs::read_dir(path)?)).await?;
+        let pages = stream::try_unfold(entries, async |mut entries| {
+            spawn_blocking(move || {
+                let read =
+                    entries.by_ref().take(LISTING_PAGE).collect::<std::io::Result<Vec<_>>>()?;
+                let served = |entry: &fs::DirEntry| {
+                    Some(Ok((entry.file_name(), kind_of(entry.file_type().ok()?).ok()?)))
+                };
+                let page: Vec<_> = read.iter().filter_map(served).collect();
+                Ok::<_, Error>((!read.is_empty()).then(|| (stream::iter(page), entries)))
+            })
+            .await?
+        });
+        Ok(pages.try_flatten().boxed())
+    }
+
+    async fn usage(&self) -> Result<Usage> {
+        let statvfs = |path| Ok(rustix::fs::statvfs(path)?);
+        let fs = self.at(Caller::this_process(), Path::new(""), statvfs).await?;
+        Ok(Usage { total_bytes: fs.f_blocks * fs.f_frsize, free_bytes: fs.f_bavail * fs.f_frsize })
+    }
+
+    async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
+        let block_size = self.block_size;
+        self.at(who, path, move |path| {
+            let (file, metadata) = open_regular(&path, OpenOptions::new().read(true).clone())?;
+            DirSource::of(file, &metadata, block_size)
+        })
+        .await
+    }
+
+    async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {
+        self.sink(who, path, OpenOptions::new().append(true).clone()).await
+    }
+
+    async fn create(&self, who: &Caller, path: &Path, mode: u16) -> Result<Box<dyn Sink>> {
+        let how = OpenOptions::new().append(true).create_new(true).mode(mode.into()).clone();
+        self.sink(who, path, how).await
+    }
+
+    async fn mkdir(&self, who: &Caller, path: &Path, mode: u16) -> Result<()> {
+        self.at(who, path, move |path| Ok(fs::DirBuilder::new().mode(mode.into()).create(path)?))
+            .await
+    }
+
+    async fn remove(&self, who: &Caller, path: &Path, kind: FileKind) -> Result<()> {
+        let flags = if kind == FileKind::Directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        self.at(who, path, move |path| Ok(rustix::fs::unlinkat(CWD, path, flags)?)).await
+    }
+
+    async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()> {
+        let to = self.directory.join(to);
+        let flags = if replace { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
+        self.at(who, from, move |from| Ok(rustix::fs::renameat_with(CWD, from, CWD, to, flags)?))
+            .await
+    }
+
+    async fn change(&self, who: &Caller, path: &Path, changes: Changes) -> Result<()> {
+        self.at(who, path, move |path| {
+            if changes.uid.is_some() || changes.gid.is_some() {
+                std::os::unix::fs::lchown(&path, changes.uid, changes.gid)?;
+            }
+            if let Some(mode) = changes.mode {
+                fs::set_permissions(&path, fs::Permissions::from_mode(mode.into()))?;
+            }
+            let times = Timestamps {
+                last_access: timespec(changes.atime),
+                last_modification: timespec(changes.mtime),
+            };
+            Ok(rustix::fs::utimensat(CWD, &path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+        })
+        .await
+    }
+}
+
+struct DirSource {
+    file: Arc<File>,
+    version: Version,
+    changed: SystemTime,
+}
+
+impl DirSource {
+    fn of(file: File, m: &Metadata, block_size: u64) -> Result<Arc<dyn Source>> {
+        let identity = (m.dev(), m.ino(), m.len(), m.mtime(), m.mtime_nsec());
+        let changed = UNIX_EPOCH + Duration::new(m.ctime().max(0) as u64, m.ctime_nsec() as u32);
+        let version = Version {
+            key: ContentKey::of(&format!("dir:{identity:?}:{changed:?}")),
+            file_id: m.ino(),
+            layout: Layout { len: m.len(), block_size },
+            cacheable: true,
+            attr: attr_of(m)?,
+        };
+        Ok(Arc::new(DirSource { file: Arc::new(file), version, changed }))
+    }
+
+    async fn metadata(&self) -> Result<Metadata> {
+        let file = self.file.clone();
+        Ok(spawn_blocking(move || file.metadata()).await??)
+    }
+}
+
+#[async_trait]
+impl Source for DirSource {
+    fn version(&self) -> &Version {
+        &self.version
+    }
+
+    async fn read(&self, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
+        // Once the clock has moved on, any further change must alter the key.
+        if let Some(wait) = self.changed.elapsed().ok().and_then(|age| CLOCK_TICK.checked_sub(age))
+        {
+            tokio::time::sleep(wait).await;
+        }
+        let (file, end) = (self.file.clone(), range.end);
+        let chunks = stream::iter(range.step_by(READ_SIZE as usize)).then(move |offset| {
+            let file = file.clone();
+            let read = move || {
+                let mut chunk = vec![0; READ_SIZE.min(end - offset) as usize];
+                file.read_exact_at(&mut chunk, offset)?;
+                Ok(Bytes::from(chunk))
+            };
+            async { spawn_blocking(read).await? }
+        });
+        Ok(chunks.boxed())
+    }
+
+    /// Ignores ctime, which a rename changes too. What is read meanwhile is cached under the old
+    /// key, and no later open arrives at that.
+    async fn check(&self) -> Result<()> {
+        let now = attr_of(&self.metadata().await?)?;
+        let same = (now.len, now.mtime) == (self.version.attr.len, self.version.attr.mtime);
+        if same { Ok(()) } else { Err(Kind::Stale.because("the file changed while it was open")) }
+    }
+
+    async fn is_gone(&self) -> bool {
+        self.metadata().await.is_ok_and(|now| now.nlink() == 0) || self.check().await.is_err()
+    }
+}
+
+struct DirSink {
+    file: Arc<File>,
+    who: Caller,
+    target: Target,
+}
+
+impl DirSink {
+    async fn with_file<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&File) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let file = self.file.clone();
+        as_caller(&self.who, move || Ok(call(&file)?)).await
+    }
+}
+
+#[async_trait]
+impl Sink for DirSink {
+    fn target(&self) -> Target {
+        self.target
+    }
+
+    async fn begin(&mut self) -> Result<u64> {
+        self.with_file(|file| Ok(file.metadata()?.len())).await
+    }
+
+    async fn write(&mut self, data: Bytes) -> Result<()> {
+        self.with_file(move |mut file| file.write_all(&data)).await
+    }
+
+    async fn commit(&mut self, durable: bool) -> Result<()> {
+        if durable { self.with_file(File::sync_data).await } else { Ok(()) }
+    }
+
+    async fn abandon(&mut self) {}
+
+    async fn truncate(&mut self, len: u64) -> Result<()> {
+        self.with_file(move |file| file.set_len(len)).await
+    }
+
+    async fn source(&self) -> Result<Arc<dyn Source>> {
+        let reopen = |file: &File| {
+            let file = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+            file.metadata().map(|metadata| (file, metadata))
+        };
+        let (file, metadata) = self.with_file(reopen).await?;
+        DirSource::of(file, &metadata, self.target.layout.block_size)
+    }
+}

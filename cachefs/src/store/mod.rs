@@ -1,0 +1,215 @@
+//! The store: where files really live.
+//!
+//! Every call is made as the caller, so the store alone decides who may do what. Paths are
+//! relative to the store's root. Every call ends within a deadline.
+
+mod dir;
+mod hdfs;
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+pub use hdfs::{HdfsStore, HdfsUri};
+use memloop_proto::{ContentKey, FileInfo, FileRef};
+use rustix::fs::Access;
+
+use crate::{Caller, Kind, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Directory,
+    Symlink,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Attr {
+    pub kind: FileKind,
+    pub len: u64,
+    pub mode: u16,
+    pub uid: u32,
+    pub gid: u32,
+    pub mtime: SystemTime,
+    pub atime: SystemTime,
+}
+
+/// How a file divides into splits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layout {
+    pub len: u64,
+    pub block_size: u64,
+}
+
+impl Layout {
+    pub fn splits(self) -> Range<u32> {
+        0..self.len.div_ceil(self.block_size) as u32
+    }
+
+    pub fn index_of(self, offset: u64) -> u32 {
+        (offset / self.block_size) as u32
+    }
+
+    pub fn range(self, index: u32) -> Range<u64> {
+        let start = u64::from(index) * self.block_size;
+        start.min(self.len)..(start + self.block_size).min(self.len)
+    }
+
+    pub fn split_len(self, index: u32) -> u64 {
+        let range = self.range(index);
+        range.end - range.start
+    }
+}
+
+/// One version of one file.
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub key: ContentKey,
+    pub file_id: u64,
+    pub layout: Layout,
+    /// False for a file that is still being written, or is encrypted.
+    pub cacheable: bool,
+    pub attr: Attr,
+}
+
+impl Version {
+    /// How to name this version to a node, for `user`. `path` is absolute in the store.
+    pub fn info(&self, path: &Path, user: &str) -> FileInfo {
+        let path = path.to_string_lossy().into_owned();
+        FileInfo {
+            file: Some(FileRef { path, key: self.key.to_string(), user: user.to_owned() }),
+            length: self.layout.len,
+            block_size: self.layout.block_size,
+            cacheable: self.cacheable,
+            cached: Vec::new(),
+        }
+    }
+}
+
+/// Attributes to set; `None` leaves one alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub mode: Option<u16>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub mtime: Option<SystemTime>,
+    pub atime: Option<SystemTime>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub total_bytes: u64,
+    pub free_bytes: u64,
+}
+
+pub type Listing = BoxStream<'static, Result<(OsString, FileKind)>>;
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    fn uri(&self) -> &str;
+    /// Where the root is in the store's own namespace.
+    fn root(&self) -> &Path;
+    /// False if rename and chmod give a file a new key.
+    fn keys_survive_rename(&self) -> bool;
+
+    async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr>;
+    async fn check_access(&self, who: &Caller, path: &Path, access: Access) -> Result<()>;
+    async fn read_link(&self, who: &Caller, path: &Path) -> Result<PathBuf>;
+    async fn list(&self, who: &Caller, path: &Path) -> Result<Listing>;
+    async fn usage(&self) -> Result<Usage>;
+
+    /// The current version, if `who` may read it.
+    async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>>;
+    /// An existing file, if `who` may write it. Nothing changes until the sink is used.
+    async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>>;
+    /// A new, empty file. Its sink has begun.
+    async fn create(&self, who: &Caller, path: &Path, mode: u16) -> Result<Box<dyn Sink>>;
+
+    async fn mkdir(&self, who: &Caller, path: &Path, mode: u16) -> Result<()>;
+    async fn remove(&self, who: &Caller, path: &Path, kind: FileKind) -> Result<()>;
+    async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()>;
+    async fn change(&self, who: &Caller, path: &Path, changes: Changes) -> Result<()>;
+}
+
+/// A version that is open for reading. It follows the file through a rename.
+#[async_trait]
+pub trait Source: Send + Sync {
+    fn version(&self) -> &Version;
+    /// The bytes of `range`. They belong to this version only if a later `check` passes.
+    async fn read(&self, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>>;
+    /// Fails with `Stale` if the file has changed.
+    async fn check(&self) -> Result<()>;
+    /// Whether the file has changed or has been deleted. False when the store does not say.
+    async fn is_gone(&self) -> bool {
+        self.check().await.is_err_and(|error| error.kind == Kind::Stale)
+    }
+    /// For each split, the hosts that store it.
+    async fn replica_hosts(&self) -> Result<Vec<Vec<String>>> {
+        Ok(Vec::new())
+    }
+}
+
+/// What a sink knew of its file when it was opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub file_id: u64,
+    pub layout: Layout,
+}
+
+/// A file that is open for adding to its end. It follows the file through a rename.
+#[async_trait]
+pub trait Sink: Send + Sync {
+    fn target(&self) -> Target;
+    /// Takes the right to append, until `commit` or `abandon`. Returns the file's length.
+    async fn begin(&mut self) -> Result<u64>;
+    async fn write(&mut self, data: Bytes) -> Result<()>;
+    /// After this, every other client reads what was written. `durable` also syncs the disks.
+    async fn commit(&mut self, durable: bool) -> Result<()>;
+    /// Gives up the right to append after a failure.
+    async fn abandon(&mut self);
+    /// Shortens a file on which the sink has not begun.
+    async fn truncate(&mut self, len: u64) -> Result<()>;
+    async fn source(&self) -> Result<Arc<dyn Source>>;
+}
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    Hdfs(HdfsUri),
+    Directory(PathBuf),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StoreOptions {
+    /// The NameNode's HTTP address, where Hadoop's configuration does not give it.
+    pub webhdfs: Option<String>,
+    /// For new HDFS files, and for every file of a directory.
+    pub block_size: Option<u64>,
+}
+
+impl Location {
+    pub fn parse(text: &Path) -> Result<Location> {
+        match text.to_str().filter(|text| text.contains("://") || text.starts_with("hdfs:")) {
+            Some(uri) => uri.parse().map(Location::Hdfs),
+            None => Ok(Location::Directory(text.to_owned())),
+        }
+    }
+
+    /// Connects, and checks that the root is a directory.
+    pub async fn connect(&self, options: &StoreOptions) -> Result<Arc<dyn Store>> {
+        let store: Arc<dyn Store> = match self {
+            Location::Hdfs(uri) => Arc::new(HdfsStore::connect(uri, options).await?),
+            Location::Directory(path) => Arc::new(dir::DirStore::new(path, options)?),
+        };
+        let root = store.stat(Caller::this_process(), Path::new("")).await;
+        match root.map_err(|error| error.during(format_args!("the store {}", store.uri())))?.kind {
+            FileKind::Directory => Ok(store),
+            _ => Err(Kind::NotDirectory
+                .because(format_args!("the store {} is not a directory", store.uri()))),
+        }
+    }
+}

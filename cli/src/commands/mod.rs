@@ -1,0 +1,24 @@
+//! One module for each command, or for commands that differ in one word.
+
+pub mod coordinator;
+pub mod hadoop_conf;
+pub mod ls;
+pub mod mount;
+pub mod place;
+pub mod residency;
+pub mod status;
+pub mod unmount;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Takes over SIGINT and SIGTERM at once, and ends when one arrives.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

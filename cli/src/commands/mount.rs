@@ -1,0 +1,128 @@
+//! `memloop mount`.
+//!
+//! Without `--foreground` the command runs itself again as the daemon, and waits for one line from
+//! it. Until then the daemon shares the command's stderr, so its refusals reach the user.
+
+use std::fs::{File, OpenOptions};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use memloop_cachefs::daemon::{Daemon, Options};
+use memloop_cachefs::store::{Location, StoreOptions};
+use memloop_cachefs::{Caller, Limits};
+use memloop_proto::ContentKey;
+use procfs::Current;
+use tokio::io::AsyncReadExt;
+
+use crate::args::MountArgs;
+use crate::{Usage, output};
+
+const DEFAULT_MEMORY: u64 = 4 << 30;
+const DEFAULT_DISK: u64 = 50 << 30;
+/// Set for the second run of the command, which is the daemon.
+const DETACHED: &str = "MEMLOOP_DETACHED";
+const LOG_FILE: &str = "memloop.log";
+
+pub async fn run(args: Box<MountArgs>) -> Result<()> {
+    let detached = std::env::var_os(DETACHED).is_some();
+    let foreground = args.foreground;
+    let options = options(*args)?;
+    if !foreground && !detached {
+        return start_daemon().await;
+    }
+    let (log, mountpoint) = (options.cache_dir.join(LOG_FILE), options.mountpoint.clone());
+    let stop = super::stop_signal()?;
+    let daemon = Daemon::start(options).await?;
+    if detached && let Err(error) = detach(&log) {
+        daemon.serve_until(async {}).await?;
+        return Err(error);
+    }
+    output::start_logging();
+    tracing::info!("mounted on {}", output::plain(mountpoint.display()));
+    Ok(daemon.serve_until(stop).await?)
+}
+
+async fn start_daemon() -> Result<()> {
+    let mut daemon = tokio::process::Command::new(std::env::current_exe()?)
+        .args(std::env::args_os().skip(1))
+        .env(DETACHED, "1")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let mut said = Vec::new();
+    daemon.stdout.take().context("no pipe from the daemon")?.read_to_end(&mut said).await?;
+    if !said.is_empty() {
+        return Ok(());
+    }
+    let status = daemon.wait().await?;
+    match status.code() {
+        // It has said why.
+        Some(code) => std::process::exit(code),
+        None => anyhow::bail!("the daemon ended before it had mounted: {status}"),
+    }
+}
+
+fn detach(log: &Path) -> Result<()> {
+    let mut how = OpenOptions::new();
+    let log = how.append(true).create(true).mode(0o600).open(log).context("cannot open the log")?;
+    rustix::process::setsid()?;
+    std::env::set_current_dir("/")?;
+    output::print("mounted")?;
+    rustix::stdio::dup2_stderr(&log)?;
+    Ok(rustix::stdio::dup2_stdout(File::create("/dev/null")?)?)
+}
+
+fn options(args: MountArgs) -> Result<Options> {
+    let store = Location::parse(&args.store).map_err(|error| Usage(error.to_string()))?;
+    let cache_dir = match args.cache_dir {
+        Some(dir) => std::path::absolute(dir)?,
+        None => default_cache_dir(&args.mountpoint)?,
+    };
+    let machine = machine_memory()?;
+    let memory = args.memory.unwrap_or(DEFAULT_MEMORY.min(machine / 4));
+    if memory > machine {
+        let [asked, there] = [memory, machine].map(output::bytes);
+        return Err(Usage(format!("--memory is {asked}, but this machine has {there}")).into());
+    }
+    let free = cache_dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok());
+    let disk =
+        args.disk.unwrap_or(DEFAULT_DISK.min(free.map_or(0, |f| f.f_bavail * f.f_frsize / 2)));
+    let node_name = match args.node_name {
+        Some(name) => name,
+        None => nix::unistd::gethostname()?.to_string_lossy().into_owned(),
+    };
+    Ok(Options {
+        store,
+        store_options: StoreOptions { webhdfs: args.hdfs.webhdfs, block_size: args.block_size },
+        mountpoint: args.mountpoint,
+        cache_dir,
+        limits: Limits { memory, disk, variant_share: args.variant_share },
+        metadata_ttl: args.metadata_ttl,
+        variant_ttl: args.variant_ttl,
+        coordinator: args.coordinator.map(|address| args.secret.contact(&address)).transpose()?,
+        node_name,
+    })
+}
+
+/// The machine's memory, or its container's.
+fn machine_memory() -> Result<u64> {
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limit = |path| std::fs::read_to_string(path).ok()?.trim().parse().ok();
+    Ok(limits.into_iter().filter_map(limit).fold(procfs::Meminfo::current()?.mem_total, u64::min))
+}
+
+/// One directory for each mountpoint.
+fn default_cache_dir(mountpoint: &Path) -> Result<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let base = match Caller::this_process().uid {
+        0 => PathBuf::from("/var/cache"),
+        _ => variable("XDG_CACHE_HOME")
+            .or_else(|| Some(variable("HOME")?.join(".cache")))
+            .ok_or_else(|| Usage("HOME is not set; give --cache-dir".into()))?,
+    };
+    let mountpoint: PathBuf = std::path::absolute(mountpoint)?.components().collect();
+    let id = ContentKey::of(&mountpoint.to_string_lossy()).to_string();
+    Ok(base.join("memloop").join(&id[..12]))
+}

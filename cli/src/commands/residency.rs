@@ -1,0 +1,136 @@
+//! `memloop warm`, `pin`, `unpin` and `evict`. None of them changes the store.
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use memloop_proto::{Holder, Keys, Moved, Warm, answer, call};
+use serde_json::json;
+
+use crate::args::PathArgs;
+use crate::files::{self, File};
+use crate::nodes::{Coordinator, Node};
+use crate::output::{self, bytes};
+
+const SPLITS_AT_ONCE_PER_NODE: usize = 2;
+const KEYS_PER_CALL: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Release {
+    Unpin,
+    Evict,
+}
+
+async fn moved(node: &Node, call: call::Kind) -> Result<Moved> {
+    match node.call(call).await? {
+        answer::Kind::Moved(moved) => Ok(moved),
+        _ => bail!("{node} did not say what it had done"),
+    }
+}
+
+/// Each split, and the node that should have it.
+async fn assign<'a>(
+    files: &'a [File],
+    coordinator: &Coordinator,
+) -> Result<Vec<(&'a File, u32, Node)>> {
+    let mut work = Vec::new();
+    for file in files {
+        if let Some(mount) = &file.mount {
+            work.extend(file.layout().splits().map(|index| (file, index, mount.clone())));
+        }
+    }
+    let in_cluster = files.iter().filter(|file| file.mount.is_none());
+    for (file, index, to) in files::place(in_cluster, coordinator).await? {
+        if to.node.is_empty() {
+            bail!("no node is attached to the coordinator; mount with --coordinator");
+        }
+        work.push((file, index, coordinator.node(to.node_id, &to.node)));
+    }
+    Ok(work)
+}
+
+/// Returns the bytes fetched. After a failure it starts no more, but waits for those under way.
+async fn fetch(work: &[(&File, u32, Node)], pin: bool, progress: &ProgressBar) -> Result<u64> {
+    let nodes: std::collections::HashSet<_> =
+        work.iter().map(|(.., node)| node.to_string()).collect();
+    let failure = std::cell::OnceCell::new();
+    let one = async |(file, index, node): &(&File, u32, Node)| {
+        let warm = Warm { file: file.info.file.clone(), index: *index, pin };
+        let done = moved(node, call::Kind::Warm(warm)).await.with_context(|| file.label.clone());
+        progress.inc(file.layout().split_len(*index));
+        done.map_err(|error| failure.get_or_init(|| error)).map_or(0, |moved| moved.bytes)
+    };
+    let started = stream::iter(work.iter().take_while(|_| failure.get().is_none())).map(one);
+    let all = started.buffered(SPLITS_AT_ONCE_PER_NODE * nodes.len().max(1));
+    let fetched = all.collect::<Vec<_>>().await.iter().sum();
+    failure.into_inner().map_or(Ok(fetched), Err)
+}
+
+pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
+    let coordinator = Coordinator::of(&args.cluster)?;
+    let files = files::find(&args, &coordinator).await?;
+    let total = files.iter().map(|file| file.info.length).sum();
+    let style = "{bar:40} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+    let progress = ProgressBar::new(total).with_style(ProgressStyle::with_template(style)?);
+    let fetched = fetch(&assign(&files, &coordinator).await?, pin, &progress).await;
+    progress.finish_and_clear();
+    if fetched.is_err() && pin {
+        let pinned = |holder: &Holder| holder.residence.is_some_and(|residence| residence.pinned);
+        let new = files.iter().filter(|file| file.bytes_held(pinned) == 0);
+        if let Err(error) = release_all(new, &coordinator, Release::Unpin).await {
+            output::say(format_args!("some splits may stay pinned: {error:#}"));
+        }
+    }
+    let fetched = fetched?;
+    let now = files::find(&args, &coordinator).await?;
+    let cached: u64 = now.iter().map(|file| file.bytes_held(|_| true)).sum();
+    if cached < total {
+        output::say(format_args!("only {} of {} fits in the cache", bytes(cached), bytes(total)));
+    }
+    let result = json!({"files": files.len(), "bytes": total, "fetched_bytes": fetched, "cached_bytes": cached});
+    output::report(args.json, &result, |_| {
+        let verb = if pin { "Pinned" } else { "Warmed" };
+        format!("{verb} {} in {} file(s); fetched {}", bytes(total), files.len(), bytes(fetched))
+    })
+}
+
+async fn release_all(
+    files: impl IntoIterator<Item = &File>,
+    coordinator: &Coordinator,
+    how: Release,
+) -> Result<Moved> {
+    let files: Vec<_> = files.into_iter().collect();
+    let mut total = Moved::default();
+    let place = |file: &File| file.mount.as_ref().map(Node::to_string);
+    for group in files.chunk_by(|a, b| place(a) == place(b)).flat_map(|g| g.chunks(KEYS_PER_CALL)) {
+        let nodes = match &group[0].mount {
+            Some(mount) => vec![mount.clone()],
+            None => coordinator.nodes().await?,
+        };
+        let keys = Keys { keys: group.iter().map(|file| file.key()).collect() };
+        let call =
+            if how == Release::Evict { call::Kind::Evict(keys) } else { call::Kind::Unpin(keys) };
+        let calls = nodes.iter().map(|node| moved(node, call.clone()));
+        for moved in futures::future::try_join_all(calls).await? {
+            total.bytes += moved.bytes;
+            total.pinned_bytes += moved.pinned_bytes;
+            total.open_bytes += moved.open_bytes;
+        }
+    }
+    Ok(total)
+}
+
+pub async fn release(args: PathArgs, how: Release) -> Result<()> {
+    let coordinator = Coordinator::of(&args.cluster)?;
+    let files = files::find(&args, &coordinator).await?;
+    let moved = release_all(&files, &coordinator, how).await?;
+    for (left, why) in [(moved.pinned_bytes, "pinned; unpin it first"), (moved.open_bytes, "open")]
+    {
+        if left > 0 {
+            output::say(format_args!("{} stays cached because it is {why}", bytes(left)));
+        }
+    }
+    output::report(args.json, &moved, |moved| {
+        let verb = if how == Release::Evict { "Evicted" } else { "Unpinned" };
+        format!("{verb} {}", bytes(moved.bytes))
+    })
+}

@@ -1,0 +1,101 @@
+//! `memloop status`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use memloop_proto::{ClusterStatus, NodeStatus, RegionUse};
+
+use crate::args::StatusArgs;
+use crate::nodes::{self, Coordinator, Node};
+use crate::output::{self, bytes, plain};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+pub async fn run(args: StatusArgs) -> anyhow::Result<()> {
+    let mount = args.mountpoint.as_deref().map(nodes::mount_at).transpose()?;
+    let node = mount.map(|mount| Node::Local(mount.path));
+    let coordinator = Coordinator::of(&args.cluster)?;
+    let clear = if args.watch && std::io::stdout().is_terminal() { CLEAR_SCREEN } else { "" };
+    loop {
+        match &node {
+            Some(node) => output::report(args.json, &node.status().await?, |s| {
+                format!("{clear}{}", of_node(s))
+            })?,
+            None => output::report(args.json, &coordinator.status().await?, |status| {
+                format!("{clear}{}", of_cluster(status))
+            })?,
+        }
+        if !args.watch {
+            return Ok(());
+        }
+        tokio::time::sleep(REFRESH).await;
+    }
+}
+
+/// Invariant, then Variant.
+fn regions(node: &NodeStatus) -> [RegionUse; 2] {
+    let regions = node.regions.unwrap_or_default();
+    [regions.invariant, regions.variant].map(Option::unwrap_or_default)
+}
+
+fn hit_path(node: &NodeStatus) -> &'static str {
+    if node.passthrough { "passthrough" } else { "page cache" }
+}
+
+fn of_node(node: &NodeStatus) -> String {
+    let [invariant, variant] = regions(node);
+    let row = |name: &str, used: RegionUse, memory_limit| {
+        [
+            name.to_owned(),
+            format!("{} of {}", bytes(used.memory_bytes), bytes(memory_limit)),
+            format!("{} of {}", bytes(used.disk_bytes), bytes(node.disk_limit_bytes)),
+            used.splits.to_string(),
+        ]
+    };
+    let rows = [
+        row("invariant", invariant, node.memory_limit_bytes),
+        row("variant", variant, node.variant_limit_bytes),
+    ];
+    let why =
+        if node.passthrough { "" } else { " (passthrough needs Linux 6.9 and CAP_SYS_ADMIN)" };
+    [
+        plain(format_args!("node    {} (pid {}, MemLoop {})", node.name, node.pid, node.version)),
+        plain(format_args!("store   {}", node.store)),
+        format!("hits    by {}{why}", hit_path(node)),
+        format!(
+            "opens   {} by passthrough, {} by the daemon",
+            node.passthrough_opens, node.daemon_opens
+        ),
+        format!(
+            "moved   {} from the store, {} to it",
+            bytes(node.store_bytes_read),
+            bytes(node.store_bytes_written)
+        ),
+        format!("pinned  {}\n", bytes(node.pinned_bytes)),
+        output::table(["REGION", "MEMORY", "DISK", "SPLITS"], rows),
+    ]
+    .join("\n")
+}
+
+fn of_cluster(cluster: &ClusterStatus) -> String {
+    if cluster.nodes.is_empty() {
+        return "No node is attached. Mount with --coordinator to attach one.".into();
+    }
+    let row = |node: &NodeStatus| {
+        let [invariant, variant] = regions(node);
+        let of = |used, limit| format!("{} of {}", bytes(used), bytes(limit));
+        [
+            node.name.clone(),
+            of(invariant.memory_bytes + variant.memory_bytes, node.memory_limit_bytes),
+            of(invariant.disk_bytes + variant.disk_bytes, node.disk_limit_bytes),
+            bytes(invariant.memory_bytes + invariant.disk_bytes),
+            bytes(variant.memory_bytes + variant.disk_bytes),
+            bytes(node.store_bytes_read),
+            format!("{} ({} opens)", hit_path(node), node.passthrough_opens),
+            format!("{:.2}", node.load),
+        ]
+    };
+    let header = ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS BY", "LOAD"];
+    output::table(header, cluster.nodes.iter().map(row))
+}

@@ -1,0 +1,174 @@
+//! From PATH arguments to the files that they stand for, and where those are cached.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use memloop_cachefs::store::{FileKind, HdfsStore, HdfsUri, Layout, Location, Store, StoreOptions};
+use memloop_cachefs::{Caller, DATA_DIR, mounts};
+use memloop_proto::{
+    Describe, FileInfo, Holder, LocateRequest, PlaceRequest, Placement, Portion, Split, Work,
+    answer, call,
+};
+
+use crate::Usage;
+use crate::args::PathArgs;
+use crate::nodes::{Coordinator, Node};
+
+const CONCURRENT_LOOKUPS: usize = 8;
+const SPLITS_PER_REQUEST: usize = 100_000;
+
+pub struct File {
+    /// As the user would write it.
+    pub label: String,
+    pub info: FileInfo,
+    /// The mount that it was named through; `None` stands for the whole cluster.
+    pub mount: Option<Node>,
+    /// For each split, its HDFS replicas.
+    replicas: Vec<Vec<String>>,
+    /// For each split, its cached copies.
+    pub holders: Vec<Vec<Holder>>,
+}
+
+impl File {
+    pub fn layout(&self) -> Layout {
+        Layout { len: self.info.length, block_size: self.info.block_size }
+    }
+
+    pub fn key(&self) -> String {
+        self.info.file.as_ref().map(|file| file.key.clone()).unwrap_or_default()
+    }
+
+    fn splits(&self) -> impl Iterator<Item = Split> {
+        self.layout().splits().map(|index| Split { key: self.key(), index })
+    }
+
+    /// The bytes of the splits that have a holder of which `counts` is true.
+    pub fn bytes_held(&self, counts: impl Fn(&Holder) -> bool) -> u64 {
+        let held = self.holders.iter().zip(0..).filter(|(holders, _)| holders.iter().any(&counts));
+        held.map(|(_, index)| self.layout().split_len(index)).sum()
+    }
+}
+
+pub async fn find(args: &PathArgs, coordinator: &Coordinator) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for path in &args.paths {
+        let found = match Location::parse(path).map_err(|error| Usage(error.to_string()))? {
+            Location::Hdfs(uri) => in_hdfs(uri, args.hdfs.webhdfs.clone()).await,
+            Location::Directory(path) => in_mount(&path).await,
+        };
+        files.extend(found.with_context(|| path.display().to_string())?);
+    }
+    let mut seen = std::collections::HashSet::new();
+    files.retain(|file| seen.insert(file.label.clone()));
+
+    let in_cluster = files.iter().filter(|file| file.mount.is_none());
+    let mut holders = Vec::new();
+    for splits in in_cluster.flat_map(File::splits).collect::<Vec<_>>().chunks(SPLITS_PER_REQUEST) {
+        let request = LocateRequest { splits: splits.to_vec() };
+        holders.extend(coordinator.ask(async |client| client.locate(request).await).await?.splits);
+    }
+    let mut holders = holders.into_iter().map(|split| split.holders);
+    for file in files.iter_mut().filter(|file| file.mount.is_none()) {
+        file.holders = holders.by_ref().take(file.layout().splits().len()).collect();
+    }
+    Ok(files)
+}
+
+/// Where the scheduler would run each split of `files`.
+pub async fn place<'a>(
+    files: impl IntoIterator<Item = &'a File>,
+    coordinator: &Coordinator,
+) -> Result<Vec<(&'a File, u32, Placement)>> {
+    let splits = files.into_iter().flat_map(|file| file.splits().map(move |split| (file, split)));
+    let mut placed = Vec::new();
+    for splits in splits.collect::<Vec<_>>().chunks(SPLITS_PER_REQUEST) {
+        let work = splits.iter().map(|(file, split)| {
+            let bytes = file.layout().split_len(split.index);
+            let replica_hosts =
+                file.replicas.get(split.index as usize).cloned().unwrap_or_default();
+            Work { portions: vec![Portion { split: Some(split.clone()), bytes }], replica_hosts }
+        });
+        let request = PlaceRequest { work: work.collect(), eligible: Vec::new() };
+        let answer = coordinator.ask(async |client| client.place(request).await).await?;
+        placed.extend(splits.iter().zip(answer.placements).map(|((f, s), p)| (*f, s.index, p)));
+    }
+    Ok(placed)
+}
+
+async fn in_hdfs(uri: HdfsUri, webhdfs: Option<String>) -> Result<Vec<File>> {
+    let whole = HdfsUri { path: "/".into(), ..uri };
+    let store = HdfsStore::connect(&whole, &StoreOptions { webhdfs, block_size: None }).await?;
+    let me = Caller::this_process();
+    let mut pending = vec![(store.stat(me, &uri.path).await?.kind, uri.path)];
+    let mut paths = Vec::new();
+    while let Some((kind, path)) = pending.pop() {
+        if kind == FileKind::Directory {
+            let children =
+                store.list(me, &path).await?.map_ok(|(name, kind)| (kind, path.join(name)));
+            pending.extend(children.try_collect::<Vec<_>>().await?);
+        } else {
+            paths.push(path);
+        }
+    }
+    describe_all(paths, async |path| {
+        let source = store.open(me, path).await?;
+        Ok(File {
+            label: format!("{}{}", store.uri().trim_end_matches('/'), path.display()),
+            info: source.version().info(path, &me.hdfs_name()),
+            mount: None,
+            replicas: source.replica_hosts().await?,
+            holders: Vec::new(),
+        })
+    })
+    .await
+}
+
+async fn in_mount(path: &Path) -> Result<Vec<File>> {
+    let path = path.canonicalize()?;
+    let around = mounts::list()?.into_iter().filter(|mount| path.starts_with(&mount.path));
+    let Some(mount) = around.max_by_key(|mount| mount.path.as_os_str().len()) else {
+        bail!("it is not in a MemLoop mount; for a file of HDFS, write hdfs://...");
+    };
+    let data = mount.path.join(DATA_DIR);
+    let mut pending = vec![if path == mount.path { data.clone() } else { path }];
+    let mut paths = Vec::new();
+    while let Some(path) = pending.pop() {
+        let kind = path.symlink_metadata()?.file_type();
+        if kind.is_dir() {
+            let children = path.read_dir()?.map(|entry| entry.map(|entry| entry.path()));
+            pending.extend(children.collect::<Result<Vec<_>, _>>()?);
+        } else if kind.is_file() {
+            paths.push(path);
+        }
+    }
+    let node = Node::Local(mount.path);
+    let name = node.status().await?.name;
+    describe_all(paths, async |path| {
+        let inside = path.strip_prefix(&data).ok().context("it is not under data/")?;
+        let describe = Describe { path: inside.to_str().context("its name is not UTF-8")?.into() };
+        let answer::Kind::File(info) = node.call(call::Kind::Describe(describe)).await? else {
+            bail!("{node} did not describe it");
+        };
+        let mut holders = vec![Vec::new(); info.length.div_ceil(info.block_size) as usize];
+        for state in &info.cached {
+            let index = state.split.as_ref().map_or(0, |split| split.index as usize);
+            holders[index].push(Holder { node: name.clone(), residence: state.residence });
+        }
+        let (label, mount) = (path.display().to_string(), Some(node.clone()));
+        Ok(File { label, info, mount, replicas: Vec::new(), holders })
+    })
+    .await
+}
+
+async fn describe_all(
+    mut paths: Vec<PathBuf>,
+    describe: impl AsyncFn(&Path) -> Result<File>,
+) -> Result<Vec<File>> {
+    paths.sort();
+    let one = async |path: &PathBuf| match describe(path).await {
+        Err(error) if paths.len() > 1 => Err(error.context(path.display().to_string())),
+        other => other,
+    };
+    stream::iter(&paths).map(one).buffered(CONCURRENT_LOOKUPS).try_collect().await
+}

@@ -1,0 +1,55 @@
+//! The `memloop` command. Results go to stdout and messages to stderr; the exit status is 0 when
+//! done, 1 on failure and 2 on wrong usage.
+
+mod args;
+mod commands;
+mod config;
+mod files;
+mod nodes;
+mod output;
+mod text_file;
+mod units;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use commands::residency::Release;
+
+/// A mistake in how the command was called.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+async fn run(cli: Cli) -> anyhow::Result<()> {
+    match cli.command {
+        Command::Mount(args) => commands::mount::run(args).await,
+        Command::Unmount(args) => commands::unmount::run(args).await,
+        Command::Coordinator(args) => commands::coordinator::run(args).await,
+        Command::Status(args) => commands::status::run(args).await,
+        Command::Ls(args) => commands::ls::run(args).await,
+        Command::Place(args) => commands::place::run(args).await,
+        Command::Warm(args) => commands::residency::warm(args, false).await,
+        Command::Pin(args) => commands::residency::warm(args, true).await,
+        Command::Unpin(args) => commands::residency::release(args, Release::Unpin).await,
+        Command::Evict(args) => commands::residency::release(args, Release::Evict).await,
+        Command::HadoopConf(args) => commands::hadoop_conf::run(args),
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = config::parse_command_line().and_then(|cli| {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(run(cli));
+        // A thread may be stuck in a call to a frozen mount or store.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::ReaderLeft>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::say(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}

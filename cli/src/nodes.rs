@@ -1,0 +1,115 @@
+//! Reaching nodes: one on this machine through its mount, any other through the coordinator.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use memloop_cachefs::{control_client, mounts};
+use memloop_proto::client::Client;
+use memloop_proto::{Answer, ClusterStatus, Empty, ForwardRequest, NodeStatus, answer, call};
+use tokio::time::timeout;
+
+use crate::args::ClusterArgs;
+
+const ANSWER_TIME: Duration = Duration::from_secs(15);
+/// Fetching one split over a slow link.
+const WARM_TIME: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct Coordinator {
+    address: String,
+    client: Client,
+}
+
+impl Coordinator {
+    pub fn of(args: &ClusterArgs) -> Result<Self> {
+        let client = args.secret.contact(&args.coordinator)?.client();
+        Ok(Coordinator { address: args.coordinator.clone(), client })
+    }
+
+    pub async fn ask<T>(
+        &self,
+        call: impl AsyncFnOnce(&mut Client) -> tonic::Result<tonic::Response<T>>,
+    ) -> Result<T> {
+        let answer = timeout(ANSWER_TIME, call(&mut self.client.clone())).await;
+        self.explain(answer.unwrap_or_else(|_| Err(tonic::Status::unavailable("no answer"))))
+    }
+
+    fn explain<T>(&self, answer: tonic::Result<tonic::Response<T>>) -> Result<T> {
+        answer.map(tonic::Response::into_inner).map_err(|status| match status.code() {
+            tonic::Code::Unavailable => anyhow!(
+                "cannot reach the coordinator at {}: {}; start `memloop coordinator`, or give its \
+                 address with --coordinator",
+                self.address,
+                status.message()
+            ),
+            _ => anyhow!("{} answered: {}", self.address, status.message()),
+        })
+    }
+
+    pub async fn status(&self) -> Result<ClusterStatus> {
+        self.ask(async |client| client.status(Empty {}).await).await
+    }
+
+    pub fn node(&self, id: u32, name: &str) -> Node {
+        Node::Remote { coordinator: Box::new(self.clone()), id, name: name.to_owned() }
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<Node>> {
+        Ok(self.status().await?.nodes.iter().map(|node| self.node(node.id, &node.name)).collect())
+    }
+}
+
+#[derive(Clone)]
+pub enum Node {
+    Local(PathBuf),
+    Remote { coordinator: Box<Coordinator>, id: u32, name: String },
+}
+
+pub fn mount_at(path: &Path) -> Result<mounts::Mount> {
+    mounts::at(path)?.with_context(|| format!("{} is not a MemLoop mountpoint", path.display()))
+}
+
+impl Node {
+    pub async fn call(&self, call: call::Kind) -> Result<answer::Kind> {
+        let limit = if matches!(call, call::Kind::Warm(_)) { WARM_TIME } else { ANSWER_TIME };
+        let answer = timeout(limit, self.send(call)).await;
+        let kind = answer.map_err(|_| anyhow!("{self} did not answer in {limit:?}"))??.kind;
+        match (kind.with_context(|| format!("{self} gave an unknown answer"))?, self) {
+            (answer::Kind::Error(why), Node::Local(_)) => bail!("{why}"),
+            (answer::Kind::Error(why), _) => bail!("{self}: {why}"),
+            (answer, _) => Ok(answer),
+        }
+    }
+
+    async fn send(&self, call: call::Kind) -> Result<Answer> {
+        match self.clone() {
+            Node::Local(mountpoint) => {
+                let send = move || control_client::call(&mountpoint, &call.into());
+                let answer = tokio::task::spawn_blocking(send).await?;
+                answer
+                    .with_context(|| format!("{self} does not answer; if it has died, mount again"))
+            }
+            Node::Remote { coordinator, id, .. } => {
+                let request = ForwardRequest { node_id: id, call: Some(call.into()) };
+                coordinator.explain(coordinator.client.clone().forward(request).await)
+            }
+        }
+    }
+
+    pub async fn status(&self) -> Result<NodeStatus> {
+        match self.call(call::Kind::Status(Empty {})).await? {
+            answer::Kind::Status(status) => Ok(status),
+            _ => bail!("{self} did not answer with its status"),
+        }
+    }
+}
+
+impl std::fmt::Display for Node {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Node::Local(mountpoint) => write!(f, "the mount {}", mountpoint.display()),
+            Node::Remote { name, .. } => write!(f, "node {name}"),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Values as people write them. Each error completes "invalid value 'X' for '--flag': ".
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use memloop_proto::client::Contact;
+
+const KIB: u64 = 1 << 10;
+const LARGEST_SIZE: u64 = 1 << 50;
+const LONGEST_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// `4g` and `4GiB` are binary, as in Hadoop; `4GB` is decimal.
+pub fn size(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    let bare_prefix = text.ends_with(|c: char| "kmgtp".contains(c.to_ascii_lowercase()));
+    let spelt_out = if bare_prefix { format!("{text}iB") } else { text.to_owned() };
+    match spelt_out.parse::<bytesize::ByteSize>().map(|size| size.0) {
+        Ok(bytes) if bytes > LARGEST_SIZE => Err("the largest size is 1PiB".into()),
+        Ok(bytes) if bytes == 0 || bytes >= 4 * KIB => Ok(bytes),
+        Ok(_) => Err("it is under 4KiB; is the unit missing?".into()),
+        Err(_) => Err("write a size such as 512MiB, 4g or 50GB".into()),
+    }
+}
+
+pub fn block_size(text: &str) -> Result<u64, String> {
+    let fits = |bytes: &u64| (KIB * KIB..=1 << 31).contains(bytes) && bytes.is_multiple_of(4 * KIB);
+    Some(size(text)?).filter(fits).ok_or("write a multiple of 4KiB from 1MiB to 2GiB".into())
+}
+
+pub fn share(text: &str) -> Result<f64, String> {
+    let share = text.trim().parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("write a number from 0 to 1, such as 0.5".into())
+}
+
+pub fn time(text: &str) -> Result<Duration, String> {
+    let time = humantime::parse_duration(text.trim()).ok().filter(|time| *time <= LONGEST_TIME);
+    time.ok_or("write a time with its unit, such as 0s, 500ms or 10m, up to 10 years".into())
+}
+
+fn time_from(least: Duration, text: &str) -> Result<Duration, String> {
+    Some(time(text)?).filter(|time| *time >= least).ok_or(format!("the least is {least:?}"))
+}
+
+pub fn positive_time(text: &str) -> Result<Duration, String> {
+    time_from(Duration::from_millis(100), text)
+}
+
+pub fn node_timeout(text: &str) -> Result<Duration, String> {
+    time_from(Duration::from_secs(2), text)
+}
+
+pub fn address(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    Contact::new(text, None).map(|_| text.to_owned()).map_err(|_| "write HOST:PORT".into())
+}
+
+pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
+    let mut found = address(text)?.to_socket_addrs().map_err(|error| error.to_string())?;
+    found.next().ok_or("the host has no address".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_binary_unless_spelt_as_decimal() {
+        for binary in ["4g", "4G", "4GiB", "4 GiB", "4gib", " 4096m ", "4294967296"] {
+            assert_eq!(size(binary), Ok(4 << 30), "{binary}");
+        }
+        assert_eq!(size("4GB"), Ok(4_000_000_000));
+        assert_eq!(size("1.5k0").ok(), None);
+        assert_eq!(size("0.5g"), Ok(1 << 29));
+        assert_eq!(size("0"), Ok(0));
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for bad in ["", "g", "4", "-1g", "4 gigs", "1,5g", "NaN", "1e30", "99999999999999999999p"] {
+            assert!(size(bad).is_err(), "{bad}");
+        }
+        for bad in ["1.1", "-0.1", "NaN", "50%"] {
+            assert!(share(bad).is_err(), "{bad}");
+        }
+        assert!(time("5").is_err() && time("999years").is_err());
+    }
+}

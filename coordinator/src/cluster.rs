@@ -1,0 +1,98 @@
+//! The attached nodes, their splits, and the calls on their way to them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use memloop_proto::{
+    Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, LocateAnswer,
+    LocateRequest, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::catalog::{Catalog, NodeId};
+use crate::scheduler::{self, Candidate};
+
+struct Node {
+    status: NodeStatus,
+    commands: mpsc::UnboundedSender<Command>,
+    waiting: HashMap<u64, oneshot::Sender<Answer>>,
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    nodes: BTreeMap<NodeId, Node>,
+    catalog: Catalog,
+    last_node: u32,
+    last_command: u64,
+}
+
+impl Cluster {
+    pub fn attach(&mut self, commands: mpsc::UnboundedSender<Command>) -> NodeId {
+        self.last_node += 1;
+        let node = Node { status: NodeStatus::default(), commands, waiting: HashMap::new() };
+        self.nodes.insert(NodeId(self.last_node), node);
+        NodeId(self.last_node)
+    }
+
+    /// Returns the name that the node had.
+    pub fn detach(&mut self, id: NodeId) -> Option<String> {
+        self.catalog.forget(id);
+        self.nodes.remove(&id).map(|node| node.status.name)
+    }
+
+    pub fn hear(&mut self, id: NodeId, heartbeat: Heartbeat) -> Result<(), BadKey> {
+        let Some(node) = self.nodes.get_mut(&id) else { return Ok(()) };
+        if let Some(status) = heartbeat.status {
+            node.status = NodeStatus { id: id.0, ..status };
+        }
+        for change in heartbeat.changes {
+            self.catalog.update(id, change.split.as_ref().try_into()?, change.residence);
+        }
+        for outcome in heartbeat.outcomes {
+            if let Some(caller) = node.waiting.remove(&outcome.id) {
+                // The caller may have given up.
+                let _ = caller.send(outcome.answer.unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a call to a node. The receiver fails if the node goes before it answers.
+    pub fn send(&mut self, id: NodeId, call: Call) -> Option<oneshot::Receiver<Answer>> {
+        let node = self.nodes.get_mut(&id)?;
+        self.last_command += 1;
+        node.commands.send(Command { id: self.last_command, call: Some(call) }).ok()?;
+        let (caller, answer) = oneshot::channel();
+        node.waiting.insert(self.last_command, caller);
+        Some(answer)
+    }
+
+    pub fn status(&self) -> ClusterStatus {
+        let mut nodes: Vec<_> = self.nodes.values().map(|node| node.status.clone()).collect();
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        ClusterStatus { nodes }
+    }
+
+    pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {
+        let nodes = self.nodes.iter().map(|(&id, Node { status, .. })| Candidate {
+            id,
+            name: &status.name,
+            load: status.load,
+        });
+        let eligible: HashSet<_> = request.eligible.iter().map(String::as_str).collect();
+        let nodes = nodes.filter(|node| eligible.is_empty() || eligible.contains(node.name));
+        let placements = scheduler::place(&self.catalog, nodes.collect(), &request.work)?;
+        Ok(PlaceAnswer { placements })
+    }
+
+    pub fn locate(&self, request: &LocateRequest) -> Result<LocateAnswer, BadKey> {
+        let splits = request.splits.iter().map(|split| {
+            let holdings = self.catalog.holdings(SplitId::try_from(Some(split))?);
+            let holders = holdings.iter().map(|holding| Holder {
+                node: self.nodes[&holding.node].status.name.clone(),
+                residence: Some(holding.residence()),
+            });
+            Ok(Holders { holders: holders.collect() })
+        });
+        Ok(LocateAnswer { splits: splits.collect::<Result<_, _>>()? })
+    }
+}

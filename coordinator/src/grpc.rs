@@ -1,0 +1,94 @@
+//! The gRPC face of the cluster, and the life of a node's session.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use memloop_proto::coordinator_server::Coordinator;
+use memloop_proto::{
+    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, LocateAnswer,
+    LocateRequest, PlaceAnswer, PlaceRequest,
+};
+use parking_lot::RwLock;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::{Stream, StreamExt};
+use tonic::{Request, Response, Result, Status, Streaming};
+
+use crate::catalog::NodeId;
+use crate::cluster::Cluster;
+
+#[derive(Clone)]
+pub struct Service {
+    pub cluster: Arc<RwLock<Cluster>>,
+    pub node_timeout: Duration,
+}
+
+fn invalid(error: BadKey) -> Status {
+    Status::invalid_argument(error.to_string())
+}
+
+impl Service {
+    async fn next_heartbeat(&self, stream: &mut Streaming<Heartbeat>) -> Result<Heartbeat> {
+        let next = tokio::time::timeout(self.node_timeout, stream.message()).await;
+        next.map_err(|_| Status::deadline_exceeded("it fell silent"))??
+            .ok_or_else(|| Status::cancelled("it said goodbye"))
+    }
+
+    async fn follow(self, id: NodeId, mut stream: Streaming<Heartbeat>) {
+        let end = loop {
+            let heartbeat = self.next_heartbeat(&mut stream).await;
+            let heard = heartbeat.and_then(|h| self.cluster.write().hear(id, h).map_err(invalid));
+            if let Err(end) = heard {
+                break end;
+            }
+        };
+        let name = self.cluster.write().detach(id);
+        tracing::info!(?name, "node left: {}", end.message());
+    }
+}
+
+#[tonic::async_trait]
+impl Coordinator for Service {
+    type AttachStream = Pin<Box<dyn Stream<Item = Result<Command>> + Send>>;
+
+    async fn attach(
+        &self,
+        request: Request<Streaming<Heartbeat>>,
+    ) -> Result<Response<Self::AttachStream>> {
+        let mut stream = request.into_inner();
+        let first = self.next_heartbeat(&mut stream).await?;
+        let Some(name) = first.status.as_ref().map(|s| &s.name).filter(|n| !n.is_empty()) else {
+            return Err(Status::invalid_argument("the first heartbeat must name the node"));
+        };
+        tracing::info!(?name, "node attached");
+        let (commands, outbox) = mpsc::unbounded_channel();
+        let mut cluster = self.cluster.write();
+        let id = cluster.attach(commands);
+        if let Err(error) = cluster.hear(id, first) {
+            cluster.detach(id);
+            return Err(invalid(error));
+        }
+        tokio::spawn(self.clone().follow(id, stream));
+        Ok(Response::new(Box::pin(UnboundedReceiverStream::new(outbox).map(Ok))))
+    }
+
+    async fn status(&self, _: Request<Empty>) -> Result<Response<ClusterStatus>> {
+        Ok(Response::new(self.cluster.read().status()))
+    }
+
+    async fn place(&self, request: Request<PlaceRequest>) -> Result<Response<PlaceAnswer>> {
+        self.cluster.read().place(request.get_ref()).map(Response::new).map_err(invalid)
+    }
+
+    async fn locate(&self, request: Request<LocateRequest>) -> Result<Response<LocateAnswer>> {
+        self.cluster.read().locate(request.get_ref()).map(Response::new).map_err(invalid)
+    }
+
+    async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {
+        let ForwardRequest { node_id, call } = request.into_inner();
+        let gone = || Status::not_found("the node has left the cluster");
+        let answer = self.cluster.write().send(NodeId(node_id), call.unwrap_or_default());
+        answer.ok_or_else(gone)?.await.map(Response::new).map_err(|_| gone())
+    }
+}

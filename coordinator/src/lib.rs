@@ -1,0 +1,12 @@
+//! The coordinator: which node caches which split, and where each task should run.
+//!
+//! All of its state is soft. Nodes report everything again when they reconnect, so a restart
+//! loses nothing, and no read or write ever waits for it.
+
+mod catalog;
+mod cluster;
+mod grpc;
+mod scheduler;
+mod server;
+
+pub use server::{Options, ServeError, Server};

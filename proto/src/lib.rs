@@ -1,0 +1,39 @@
+//! The contract between MemLoop's nodes, coordinator and clients, and the ids that they share.
+
+pub mod client;
+mod key;
+
+pub use generated::*;
+pub use key::{BadKey, ContentKey, SplitId};
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    tonic::include_proto!("memloop.v1");
+}
+
+/// The largest message that the coordinator takes or sends.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+impl Region {
+    pub fn name(self) -> &'static str {
+        match self {
+            Region::Invariant => "invariant",
+            Region::Variant => "variant",
+        }
+    }
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Tier::Memory => "memory",
+            Tier::Disk => "disk",
+        }
+    }
+}
+
+impl From<call::Kind> for Call {
+    fn from(kind: call::Kind) -> Self {
+        Call { kind: Some(kind) }
+    }
+}
