@@ -1,0 +1,178 @@
+package io.memloop.hadoop.cache;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.apache.hadoop.fs.ByteBufferPositionedReadable;
+import org.apache.hadoop.fs.ByteBufferReadable;
+import org.apache.hadoop.fs.CanSetDropBehind;
+import org.apache.hadoop.fs.CanSetReadahead;
+import org.apache.hadoop.fs.CanUnbuffer;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FSExceptionMessages;
+import org.apache.hadoop.fs.FSInputStream;
+import org.apache.hadoop.fs.StreamCapabilities;
+
+/** The contract of HDFS's input stream, over {@link CachedFile}. */
+final class CachedInputStream extends FSInputStream
+    implements ByteBufferReadable,
+        ByteBufferPositionedReadable,
+        CanSetDropBehind,
+        CanSetReadahead,
+        CanUnbuffer,
+        StreamCapabilities {
+  private final FSDataInputStream hdfs;
+  private final long length;
+  private final CachedFile inOrder;
+  private final CachedFile positioned;
+  private final ByteBuffer oneByte = ByteBuffer.allocate(1);
+  private long position;
+  private boolean closed;
+
+  CachedInputStream(FSDataInputStream hdfs, CachedFile.Version version) {
+    this.hdfs = hdfs;
+    length = version.length;
+    inOrder = new CachedFile(version, this::readHdfsInOrder, true);
+    positioned = new CachedFile(version, (at, into) -> someOf(hdfs.read(at, into)), false);
+  }
+
+  private int readHdfsInOrder(long at, ByteBuffer into) throws IOException {
+    if (hdfs.getPos() != at) {
+      hdfs.seek(at);
+    }
+    return someOf(hdfs.read(into));
+  }
+
+  private static int someOf(int count) throws EOFException {
+    if (count < 0) {
+      throw new EOFException("the file was shortened while it was open");
+    }
+    return count;
+  }
+
+  private void checkOpen() throws IOException {
+    if (closed) {
+      throw new IOException(FSExceptionMessages.STREAM_IS_CLOSED);
+    }
+  }
+
+  @Override
+  public synchronized int read() throws IOException {
+    oneByte.clear();
+    return read(oneByte) < 0 ? -1 : oneByte.get(0) & 0xff;
+  }
+
+  @Override
+  public int read(byte[] bytes, int offset, int count) throws IOException {
+    validatePositionedReadArgs(0, bytes, offset, count);
+    return read(ByteBuffer.wrap(bytes, offset, count));
+  }
+
+  @Override
+  public synchronized int read(ByteBuffer into) throws IOException {
+    checkOpen();
+    if (!into.hasRemaining()) {
+      return 0;
+    }
+    if (position >= length) {
+      return -1;
+    }
+    int count = inOrder.read(position, into);
+    position += count;
+    return count;
+  }
+
+  @Override
+  public int read(long at, byte[] bytes, int offset, int count) throws IOException {
+    validatePositionedReadArgs(at, bytes, offset, count);
+    return read(at, ByteBuffer.wrap(bytes, offset, count));
+  }
+
+  /** Like HDFS, fills {@code into} unless the file ends first. */
+  @Override
+  public synchronized int read(long at, ByteBuffer into) throws IOException {
+    checkOpen();
+    if (into.hasRemaining() && (at < 0 || at >= length)) {
+      return -1;
+    }
+    int done = 0;
+    while (into.hasRemaining() && at + done < length) {
+      done += positioned.read(at + done, into);
+    }
+    return done;
+  }
+
+  @Override
+  public void readFully(long at, ByteBuffer into) throws IOException {
+    read(at, into);
+    if (into.hasRemaining()) {
+      throw new EOFException(FSExceptionMessages.EOF_IN_READ_FULLY);
+    }
+  }
+
+  @Override
+  public synchronized void seek(long target) throws IOException {
+    if (target < 0 || target > length) {
+      throw new EOFException(
+          target < 0 ? FSExceptionMessages.NEGATIVE_SEEK : "Cannot seek after EOF");
+    }
+    checkOpen();
+    position = target;
+  }
+
+  @Override
+  public synchronized long skip(long count) throws IOException {
+    if (count <= 0) {
+      return count < 0 ? -1 : 0;
+    }
+    long skipped = Math.min(count, length - position);
+    seek(position + skipped);
+    return skipped;
+  }
+
+  @Override
+  public synchronized long getPos() {
+    return position;
+  }
+
+  @Override
+  public synchronized int available() throws IOException {
+    checkOpen();
+    return (int) Math.min(Integer.MAX_VALUE, length - position);
+  }
+
+  @Override
+  public boolean seekToNewSource(long target) throws IOException {
+    return hdfs.seekToNewSource(target);
+  }
+
+  @Override
+  public void setReadahead(Long bytes) throws IOException {
+    hdfs.setReadahead(bytes);
+  }
+
+  @Override
+  public void setDropBehind(Boolean drop) throws IOException {
+    hdfs.setDropBehind(drop);
+  }
+
+  @Override
+  public boolean hasCapability(String capability) {
+    return hdfs.hasCapability(capability);
+  }
+
+  @Override
+  public synchronized void unbuffer() {
+    inOrder.release();
+    positioned.release();
+    hdfs.unbuffer();
+  }
+
+  @Override
+  public synchronized void close() throws IOException {
+    closed = true;
+    inOrder.release();
+    positioned.release();
+    hdfs.close();
+  }
+}

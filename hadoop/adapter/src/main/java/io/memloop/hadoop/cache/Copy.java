@@ -1,0 +1,102 @@
+package io.memloop.hadoop.cache;
+
+import io.memloop.hadoop.common.Json;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.StandardOpenOption;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * The mount's copy of a file that is being written to HDFS. One buffer is filled while a helper
+ * sends the other. A fault only ends the copy.
+ */
+final class Copy {
+  private static final int BUFFER_BYTES = 256 << 10;
+
+  /** Names the finished file to the daemon; null if it is not to be cached. */
+  interface Finished {
+    Json reference() throws IOException;
+  }
+
+  private final Mount mount;
+  private final long blockSize;
+  private final Finished finished;
+  private Mount.Ticket ticket;
+  private ByteBuffer filling = ByteBuffer.allocate(BUFFER_BYTES);
+  private CompletableFuture<ByteBuffer> sending;
+
+  Copy(Mount mount, long blockSize, Finished finished) {
+    this.mount = mount;
+    this.blockSize = blockSize;
+    this.finished = finished;
+  }
+
+  void add(byte[] bytes, int offset, int count) {
+    try {
+      for (int done = 0; filling != null && done < count; ) {
+        int piece = Math.min(count - done, filling.remaining());
+        filling.put(bytes, offset + done, piece);
+        done += piece;
+        if (!filling.hasRemaining()) {
+          send();
+        }
+      }
+    } catch (IOException e) {
+      fail(e);
+    }
+  }
+
+  private void send() throws IOException {
+    if (ticket == null) {
+      ticket = mount.call("open_copy", Json.of("block_size", blockSize), StandardOpenOption.WRITE);
+    }
+    if (ticket.channel == null) {
+      abandon();
+      return;
+    }
+    ByteBuffer full = filling;
+    filling = sending == null ? ByteBuffer.allocate(BUFFER_BYTES) : mount.await(sending);
+    Mount.Ticket held = ticket;
+    sending =
+        mount.start(
+            () -> {
+              full.flip();
+              while (full.hasRemaining()) {
+                held.channel.write(full);
+              }
+              full.clear();
+              return full;
+            });
+  }
+
+  /** Call only once HDFS has closed the file. */
+  void publish() {
+    try {
+      if (filling != null && filling.position() > 0) {
+        send();
+      }
+      Json file = filling == null || sending == null ? null : finished.reference();
+      if (file != null) {
+        mount.await(sending);
+        Json request = Json.of("ticket", ticket.answer.object("ticket").text("name"), "file", file);
+        Tally.WRITTEN.add(
+            mount.call("publish_copy", request, null).answer.object("moved").number("bytes"));
+      }
+    } catch (IOException e) {
+      fail(e);
+    }
+  }
+
+  private void fail(IOException cause) {
+    mount.fault(cause);
+    abandon();
+  }
+
+  void abandon() {
+    if (ticket != null) {
+      ticket.close();
+    }
+    ticket = null;
+    filling = null;
+  }
+}

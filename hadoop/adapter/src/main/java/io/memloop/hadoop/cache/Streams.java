@@ -1,0 +1,124 @@
+package io.memloop.hadoop.cache;
+
+import io.memloop.hadoop.common.ContentKeys;
+import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.common.Settings;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DFSInputStream;
+import org.apache.hadoop.hdfs.DFSOutputStream;
+import org.apache.hadoop.hdfs.client.HdfsDataInputStream;
+import org.apache.hadoop.hdfs.client.HdfsDataOutputStream;
+import org.apache.hadoop.hdfs.protocol.LocatedBlock;
+import org.apache.hadoop.security.UserGroupInformation;
+
+/** Decides which of HDFS's streams go through the cache, and wraps those. */
+public final class Streams {
+  /** Bounds the memory of a long-lived process. The count matters only while it is small. */
+  private static final int MOST_FILES_COUNTED = 10_000;
+
+  private static final Set<Path> OPENED = ConcurrentHashMap.newKeySet();
+
+  private final FileSystem fs;
+  private final FileSystem.Statistics hdfsStatistics;
+  private final Mount mount;
+  private final String user;
+  private final String job;
+  private final boolean reads;
+  private final boolean writes;
+  private final Path staging;
+  private final List<Path> prefixes = new ArrayList<>();
+
+  public Streams(FileSystem fs, Configuration conf, FileSystem.Statistics hdfsStatistics)
+      throws IOException {
+    this.fs = fs;
+    this.hdfsStatistics = hdfsStatistics;
+    mount = Mount.of(conf);
+    user = UserGroupInformation.getCurrentUser().getShortUserName();
+    job = applicationOf(System.getenv("CONTAINER_ID"));
+    reads = Settings.isOn(conf, Settings.READ);
+    writes = Settings.isOn(conf, Settings.WRITE);
+    staging =
+        bare(new Path(conf.get("yarn.app.mapreduce.am.staging-dir", "/tmp/hadoop-yarn/staging")));
+    for (String prefix : conf.getTrimmedStrings(Settings.PATHS)) {
+      prefixes.add(bare(new Path(prefix)));
+    }
+  }
+
+  /** From {@code container_[eEPOCH_]CLUSTER_APPLICATION_ATTEMPT_N}; empty outside YARN. */
+  static String applicationOf(String container) {
+    return container == null
+        ? ""
+        : container.replaceFirst("^container_(e\\d+_)?(\\d+_\\d+)_.*", "$2");
+  }
+
+  private Path bare(Path path) {
+    return Path.getPathWithoutSchemeAndAuthority(new Path(fs.getWorkingDirectory(), path));
+  }
+
+  /** A job's staging files are read once, and would blur its hit rate. */
+  private boolean isData(Path path) {
+    return !Hdfs.isWithin(path, staging);
+  }
+
+  private boolean isCached(Path path) {
+    return mount != null
+        && isData(path)
+        && (prefixes.isEmpty()
+            || prefixes.stream().anyMatch(prefix -> Hdfs.isWithin(path, prefix)));
+  }
+
+  private Json reference(Path path, String key) {
+    return key == null ? null : Json.of("path", path.toUri().getPath(), "key", key, "user", user);
+  }
+
+  /**
+   * HDFS has authorised {@code plain}. An encrypted stream is of another class, and stays plain.
+   */
+  public FSDataInputStream forReading(Path file, FSDataInputStream plain) throws IOException {
+    Path path = bare(file);
+    if (isData(path) && !job.isEmpty() && OPENED.size() < MOST_FILES_COUNTED && OPENED.add(path)) {
+      Tally.FILES.add(1);
+    }
+    if (!reads || !isCached(path) || !(plain.getWrappedStream() instanceof DFSInputStream)) {
+      return plain;
+    }
+    DFSInputStream hdfs = (DFSInputStream) plain.getWrappedStream();
+    if (hdfs.getFileLength() == 0) {
+      return plain;
+    }
+    List<LocatedBlock> blocks = hdfs.getAllBlocks();
+    CachedFile.Version version = new CachedFile.Version();
+    version.mount = mount;
+    version.job = job;
+    version.length = hdfs.getFileLength();
+    version.firstBlockLength = Math.max(1, blocks.get(0).getBlockSize());
+    version.reference =
+        reference(path, ContentKeys.of(blocks.get(blocks.size() - 1).getBlock(), version.length));
+    version.hdfsStatistics = hdfsStatistics;
+    return new CachedDataInput((HdfsDataInputStream) plain, version);
+  }
+
+  public FSDataOutputStream forWriting(Path file, long blockSize, FSDataOutputStream plain)
+      throws IOException {
+    Path path = bare(file);
+    boolean fromStart = plain.getWrappedStream() instanceof DFSOutputStream && plain.getPos() == 0;
+    if (!writes || !fromStart || !isCached(path) || !mount.isUsable()) {
+      return plain;
+    }
+    // By id, so that the copy is never published as a file that has taken this one's name.
+    Path byId =
+        new Path("/.reserved/.inodes/" + ((DFSOutputStream) plain.getWrappedStream()).getFileId());
+    Copy copy = new Copy(mount, blockSize, () -> reference(path, ContentKeys.of(fs, byId)));
+    return new CopyingDataOutput((HdfsDataOutputStream) plain, copy);
+  }
+}

@@ -1,0 +1,44 @@
+package io.memloop.hadoop.common;
+
+import java.io.IOException;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.protocol.ExtendedBlock;
+import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
+
+/** Names for versions of HDFS files. They match the daemon's {@code ContentKey::of_hdfs}. */
+public final class ContentKeys {
+  private ContentKeys() {}
+
+  public static String of(ExtendedBlock last, long length) {
+    return Digest.of(
+        "hdfs:"
+            + last.getBlockPoolId()
+            + ":"
+            + last.getBlockId()
+            + ":"
+            + last.getGenerationStamp()
+            + ":"
+            + length);
+  }
+
+  /** Null for a file that is still being written or is encrypted. */
+  public static String of(LocatedBlocks blocks) {
+    if (blocks == null || blocks.isUnderConstruction() || blocks.getFileEncryptionInfo() != null) {
+      return null;
+    }
+    return blocks.getLastLocatedBlock() == null
+        ? Digest.of("empty")
+        : of(blocks.getLastLocatedBlock().getBlock(), blocks.getFileLength());
+  }
+
+  /** Null also for a file outside HDFS. */
+  public static String of(FileSystem fs, Path file) throws IOException {
+    if (!(fs instanceof DistributedFileSystem)) {
+      return null;
+    }
+    String name = fs.makeQualified(file).toUri().getPath();
+    return of(((DistributedFileSystem) fs).getClient().getLocatedBlocks(name, 0, 1));
+  }
+}

@@ -1,0 +1,97 @@
+package io.memloop.hadoop.common;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.conf.Configuration;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The coordinator's HTTP interface. It is only ever advice: no call here fails a job. */
+public final class Coordinator {
+  private static final Logger LOG = LoggerFactory.getLogger(Coordinator.class);
+  private static final long PAUSE_NANOS = TimeUnit.SECONDS.toNanos(5);
+
+  /** By address. A dead coordinator must cost one timeout, not one for each input file. */
+  private static final Map<String, Long> FAILED_AT = new ConcurrentHashMap<>();
+
+  private final String address;
+  private final String secretFile;
+  private final int timeoutMillis;
+
+  public Coordinator(Configuration conf) {
+    address = conf.getTrimmed(Settings.COORDINATOR, "");
+    secretFile = conf.getTrimmed(Settings.SECRET_FILE, "");
+    timeoutMillis =
+        (int) Math.min(Integer.MAX_VALUE, Math.max(1, Settings.coordinatorTimeoutMillis(conf)));
+  }
+
+  /** The scheduler's answer for each piece of work; none if there is no answer. */
+  public List<Json> place(List<Work> work, Collection<String> eligibleHosts) {
+    List<Json> items = new ArrayList<>();
+    work.forEach(item -> items.add(item.toJson()));
+    return work.isEmpty()
+        ? new ArrayList<>()
+        : post("/v1/place", Json.of("work", items, "eligible", eligibleHosts))
+            .objects("placements");
+  }
+
+  /** The answer, which is empty if the coordinator is not configured or does not give one. */
+  public Json post(String route, Json request) {
+    Long failedAt = FAILED_AT.get(address);
+    if (address.isEmpty() || (failedAt != null && System.nanoTime() - failedAt < PAUSE_NANOS)) {
+      return Json.of();
+    }
+    try {
+      Json answer = exchange(route, request.toBytes());
+      FAILED_AT.remove(address);
+      return answer;
+    } catch (IOException | IllegalArgumentException e) {
+      if (FAILED_AT.put(address, System.nanoTime()) == null) {
+        LOG.warn("MemLoop goes on without its coordinator at {}: {}", address, e.toString());
+      }
+      return Json.of();
+    }
+  }
+
+  private Json exchange(String route, byte[] body) throws IOException {
+    HttpURLConnection http =
+        (HttpURLConnection)
+            URI.create("http://" + address + route).toURL().openConnection(Proxy.NO_PROXY);
+    http.setConnectTimeout(timeoutMillis);
+    http.setReadTimeout(timeoutMillis);
+    http.setInstanceFollowRedirects(false);
+    http.setRequestProperty("Content-Type", "application/json");
+    if (!secretFile.isEmpty()) {
+      http.setRequestProperty("Authorization", "Bearer " + secret());
+    }
+    http.setDoOutput(true);
+    try (OutputStream out = http.getOutputStream()) {
+      out.write(body);
+    }
+    try (InputStream in = http.getInputStream()) {
+      return Json.read(in);
+    }
+  }
+
+  private String secret() throws IOException {
+    byte[] bytes = Files.readAllBytes(Paths.get(secretFile));
+    String secret = new String(bytes, StandardCharsets.UTF_8).replace("\uFEFF", "").trim();
+    if (!secret.matches("[ -~]+")) {
+      throw new IOException(secretFile + " must hold one line of printable ASCII");
+    }
+    return secret;
+  }
+}

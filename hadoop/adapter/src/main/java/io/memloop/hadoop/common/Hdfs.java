@@ -1,0 +1,81 @@
+package io.memloop.hadoop.common;
+
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.UUID;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Options;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+
+/** Small operations on Hadoop's file systems. */
+public final class Hdfs {
+  private Hdfs() {}
+
+  /** Whether {@code path} is {@code ancestor} or lies below it. */
+  public static boolean isWithin(Path path, Path ancestor) {
+    for (Path at = path; at != null; at = at.getParent()) {
+      if (at.equals(ancestor)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Whether input formats skip it. */
+  public static boolean isHidden(Path path) {
+    return path.getName().startsWith("_") || path.getName().startsWith(".");
+  }
+
+  /** The entries of a directory in order; none if it does not exist. */
+  public static List<FileStatus> children(FileSystem fs, Path directory) throws IOException {
+    try {
+      FileStatus[] children = fs.listStatus(directory);
+      Arrays.sort(children);
+      return Arrays.asList(children);
+    } catch (FileNotFoundException e) {
+      return new ArrayList<>();
+    }
+  }
+
+  /** What a glob matches; nothing if it does not exist. */
+  public static List<FileStatus> matches(FileSystem fs, Path glob) throws IOException {
+    FileStatus[] matches = fs.globStatus(glob);
+    return matches == null ? new ArrayList<>() : Arrays.asList(matches);
+  }
+
+  /** Every file that {@code glob} matches, or that lies below a directory that it matches. */
+  public static List<FileStatus> filesUnder(FileSystem fs, Path glob) throws IOException {
+    List<FileStatus> files = new ArrayList<>();
+    addFiles(fs, matches(fs, glob), files);
+    return files;
+  }
+
+  private static void addFiles(FileSystem fs, List<FileStatus> entries, List<FileStatus> files)
+      throws IOException {
+    for (FileStatus entry : entries) {
+      if (entry.isDirectory()) {
+        addFiles(fs, children(fs, entry.getPath()), files);
+      } else {
+        files.add(entry);
+      }
+    }
+  }
+
+  /** A hidden name beside {@code file} that no other writer has. */
+  public static Path partialNameOf(Path file) {
+    return new Path(file.getParent(), "_" + file.getName() + "." + UUID.randomUUID());
+  }
+
+  public static void replace(FileSystem fs, Path from, Path to) throws IOException {
+    if (fs instanceof DistributedFileSystem) {
+      ((DistributedFileSystem) fs).rename(from, to, Options.Rename.OVERWRITE);
+    } else if (!fs.rename(from, to) && !(fs.delete(to, false) && fs.rename(from, to))) {
+      throw new IOException("cannot rename " + from + " to " + to);
+    }
+  }
+}

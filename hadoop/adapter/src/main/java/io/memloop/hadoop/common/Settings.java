@@ -1,0 +1,52 @@
+package io.memloop.hadoop.common;
+
+import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.conf.Configuration;
+
+/** The keys that users set, with their defaults. {@code docs/hadoop.md} describes them. */
+public final class Settings {
+  public static final String FRAMEWORK = "memloop";
+  public static final String COORDINATOR = "memloop.coordinator";
+  public static final String SECRET_FILE = "memloop.secret.file";
+  public static final String MOUNTPOINT = "memloop.mountpoint";
+  public static final String MOUNT_UID = "memloop.mount.uid";
+  public static final String PATHS = "memloop.paths";
+  public static final String READ = "memloop.read.enabled";
+  public static final String WRITE = "memloop.write.enabled";
+  public static final String PLACEMENT = "memloop.placement.enabled";
+  public static final String REUSE = "memloop.reuse.enabled";
+  public static final String REUSE_IGNORE = "memloop.reuse.ignore";
+  public static final String COMPARE = "memloop.compare.enabled";
+
+  private Settings() {}
+
+  /** Every switch is on unless it is set to false. */
+  public static boolean isOn(Configuration conf, String key) {
+    return conf.getBoolean(key, true);
+  }
+
+  public static long mountTimeoutMillis(Configuration conf) {
+    return millis(conf, "memloop.mount.timeout", "20s");
+  }
+
+  public static long coordinatorTimeoutMillis(Configuration conf) {
+    return millis(conf, "memloop.coordinator.timeout", "3s");
+  }
+
+  public static long placementWaitMillis(Configuration conf) {
+    return millis(conf, "memloop.placement.wait", "5s");
+  }
+
+  public static long leaseMillis(Configuration conf) {
+    return millis(conf, "memloop.loop.lease", "30s");
+  }
+
+  private static long millis(Configuration conf, String key, String fallback) {
+    try {
+      return Math.max(0, conf.getTimeDuration(key, fallback, TimeUnit.MILLISECONDS));
+    } catch (NumberFormatException e) {
+      throw new IllegalArgumentException(
+          key + " is '" + conf.get(key) + "'; write a time such as 500ms or 5s", e);
+    }
+  }
+}

@@ -1,0 +1,87 @@
+package io.memloop.hadoop.submit;
+
+import io.memloop.hadoop.common.Plan;
+import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.master.MemLoopAppMaster;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.YARNRunner;
+import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskTrackerInfo;
+import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
+import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Submits to YARN as Hadoop does, with the scheduler's plan and a master that follows it. */
+final class MemLoopRunner extends YARNRunner {
+  private static final Logger LOG = LoggerFactory.getLogger(MemLoopRunner.class);
+
+  private final Configuration conf;
+
+  private MemLoopRunner(Configuration conf) {
+    super(conf);
+    this.conf = conf;
+  }
+
+  /** Typed so that the provider loads without YARN's classes, as it must in every client. */
+  static ClientProtocol of(Configuration conf) {
+    return new MemLoopRunner(conf);
+  }
+
+  @Override
+  public JobStatus submitJob(JobID job, String submitDir, Credentials credentials)
+      throws IOException, InterruptedException {
+    // A bad value is refused here, and not by every task.
+    Settings.placementWaitMillis(conf);
+    Settings.mountTimeoutMillis(conf);
+    plan(job, new Path(submitDir));
+    return super.submitJob(job, submitDir, credentials);
+  }
+
+  private void plan(JobID job, Path submitDir) throws InterruptedException {
+    if (!Settings.isOn(conf, Settings.PLACEMENT) || isUber(conf)) {
+      return;
+    }
+    try {
+      List<String> workers = new ArrayList<>();
+      for (TaskTrackerInfo worker : getActiveTrackers()) {
+        workers.add(worker.getTaskTrackerName().replaceFirst(":\\d+$", ""));
+      }
+      Planner planner = new Planner(conf, workers);
+      new Plan(planner.placeMaps(StagedSplit.readAll(job, submitDir, conf)), new ArrayList<>())
+          .write(conf, submitDir);
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("MemLoop leaves the placement of this job to Hadoop: {}", e.toString());
+    }
+  }
+
+  private static boolean isUber(Configuration conf) {
+    return conf.getBoolean(MRJobConfig.JOB_UBERTASK_ENABLE, false);
+  }
+
+  @Override
+  public ApplicationSubmissionContext createApplicationSubmissionContext(
+      Configuration jobConf, String submitDir, Credentials credentials) throws IOException {
+    ApplicationSubmissionContext submission =
+        super.createApplicationSubmissionContext(jobConf, submitDir, credentials);
+    if (!isUber(jobConf)) {
+      ContainerLaunchContext master = submission.getAMContainerSpec();
+      List<String> commands = new ArrayList<>(master.getCommands());
+      commands.replaceAll(
+          command ->
+              command.replace(
+                  MRJobConfig.APPLICATION_MASTER_CLASS, MemLoopAppMaster.class.getName()));
+      master.setCommands(commands);
+    }
+    return submission;
+  }
+}

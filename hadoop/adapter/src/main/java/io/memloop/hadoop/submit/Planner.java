@@ -1,0 +1,67 @@
+package io.memloop.hadoop.submit;
+
+import io.memloop.hadoop.common.ContentKeys;
+import io.memloop.hadoop.common.Coordinator;
+import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.common.Work;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.lib.input.FileSplit;
+
+/** Tells the scheduler what each task of a job will read, and returns its answers. */
+final class Planner {
+  private final Configuration conf;
+  private final Collection<String> workers;
+  private final Map<Path, String> keys = new HashMap<>();
+  private final Map<Path, Long> blockSizes = new HashMap<>();
+
+  /** {@code workers} are the hosts whose NodeManagers are running. */
+  Planner(Configuration conf, Collection<String> workers) {
+    this.conf = conf;
+    this.workers = workers;
+  }
+
+  List<Json> placeMaps(List<StagedSplit> splits) throws IOException {
+    List<Work> maps = new ArrayList<>();
+    for (StagedSplit split : splits) {
+      Work work = new Work(split.hosts());
+      for (FileSplit piece : split.pieces) {
+        add(work, piece.getPath(), piece.getStart(), piece.getLength());
+      }
+      maps.add(work);
+    }
+    return new Coordinator(conf).place(maps, workers);
+  }
+
+  /** {@code files} has, for each partition, the files that it needs. */
+  List<Json> placeReduces(List<List<FileStatus>> files) throws IOException {
+    List<Work> reduces = new ArrayList<>();
+    for (List<FileStatus> partition : files) {
+      Work work = new Work();
+      for (FileStatus file : partition) {
+        add(work, file.getPath(), 0, file.getLen());
+      }
+      reduces.add(work);
+    }
+    return new Coordinator(conf).place(reduces, workers);
+  }
+
+  private void add(Work work, Path file, long start, long length) throws IOException {
+    if (!keys.containsKey(file)) {
+      FileSystem fs = file.getFileSystem(conf);
+      String key = ContentKeys.of(fs, file);
+      keys.put(file, key);
+      blockSizes.put(file, key == null ? 0 : fs.getFileStatus(file).getBlockSize());
+    }
+    work.add(keys.get(file), blockSizes.get(file), start, length);
+  }
+}

@@ -1,0 +1,77 @@
+package io.memloop.examples;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/** One line of an edge list, as people have them. No I/O. */
+final class EdgeLines {
+  private static final Pattern NUMBER = Pattern.compile("-?\\d+");
+  private static final Pattern SPACED_URLS = Pattern.compile("\\S*[^,; ] +\\w+://.*");
+  private static final Pattern COLUMN_NAME =
+      Pattern.compile(
+          "(?i)(src|source|from|start|dst|dest|destination|target|to|end)[ _]?(node|vertex|page|url)?[ _]?(id)?|(node|vertex|id)[ _]?[12]");
+
+  private EdgeLines() {}
+
+  /** None for a blank line or a comment. An empty field is kept, unless only such follow it. */
+  static List<String> fields(String raw) {
+    String line = withoutComment(raw.replace('\u00a0', ' '));
+    List<String> fields = new ArrayList<>(2);
+    char separator = separatorOf(line);
+    for (int at = 0; at < line.length(); at++) {
+      while (line.charAt(at) == ' ') {
+        at++;
+      }
+      int quoteEnd = line.charAt(at) == '"' ? line.indexOf('"', at + 1) : -1;
+      int end = line.indexOf(separator, Math.max(at, quoteEnd));
+      end = end < 0 ? line.length() : end;
+      String field =
+          quoteEnd < 0 ? line.substring(at, end).trim() : line.substring(at + 1, quoteEnd);
+      // Tabs that only line up columns separate no fields.
+      if (!field.isEmpty() || separator != '\t') {
+        fields.add(field);
+      }
+      at = end;
+    }
+    while (!fields.isEmpty() && fields.get(fields.size() - 1).isEmpty()) {
+      fields.remove(fields.size() - 1);
+    }
+    return fields;
+  }
+
+  /** A '#' inside a name, as in a URL, starts no comment. */
+  private static String withoutComment(String line) {
+    int hash = line.indexOf('#');
+    while (hash > 0 && line.charAt(hash - 1) > ' ') {
+      hash = line.indexOf('#', hash + 1);
+    }
+    return line.startsWith("%") ? "" : (hash < 0 ? line : line.substring(0, hash)).trim();
+  }
+
+  private static char separatorOf(String line) {
+    if (line.indexOf('\t') >= 0) {
+      return '\t';
+    }
+    char mark = line.indexOf(',') >= 0 ? ',' : line.indexOf(';') >= 0 ? ';' : ' ';
+    // In two URLs that a space parts, such a mark belongs to one of them.
+    return mark == ' ' || SPACED_URLS.matcher(line).matches() ? ' ' : mark;
+  }
+
+  /** Whether a file's first line names its columns. {@code second} may be null. */
+  static boolean isHeader(List<String> first, List<String> second) {
+    if (first.size() < 2) {
+      return false;
+    }
+    boolean wordsAboveNumbers =
+        second != null
+            && second.size() >= 2
+            && count(first, NUMBER) == 0
+            && count(second, NUMBER) == 2;
+    return wordsAboveNumbers || count(first, COLUMN_NAME) == 2;
+  }
+
+  private static long count(List<String> fields, Pattern pattern) {
+    return fields.subList(0, 2).stream().filter(field -> pattern.matcher(field).matches()).count();
+  }
+}
