@@ -1,0 +1,61 @@
+# The README describes these targets. Whatever they make goes under target/.
+
+export PYTHONPATH := $(CURDIR)/mount-scripts
+export PYTHONDONTWRITEBYTECODE := 1
+export HADOOP_VERSION SCALE FULL
+
+VENV := target/venv/bin
+MVN := mvn -B -q -f hadoop/pom.xml
+JARS := target/java/built
+JAVA_SOURCES := $(shell find hadoop -type f)
+SHELL_SOURCES := .ci/run $(shell find mount-scripts -name '*.sh')
+SUITE ?= mount
+
+.PHONY: build tools demo cluster-up cluster-down lint format test bench clean
+.NOTPARALLEL:
+
+build:
+	@mount-scripts/setup.sh run
+	cargo build --release --locked
+	@$(MAKE) --no-print-directory -s $(JARS)
+
+$(JARS): $(JAVA_SOURCES)
+	$(MVN) -DskipTests package
+	touch $@
+
+tools:
+	@mount-scripts/setup.sh test
+
+demo: build
+	@python3 -m localcluster.demo
+
+cluster-up: build
+	@python3 -m localcluster up
+
+cluster-down:
+	@python3 -m localcluster down
+
+lint: tools
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(MVN) spotless:check checkstyle:check
+	shellcheck $(SHELL_SOURCES)
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+
+format: tools
+	cargo fmt
+	$(MVN) spotless:apply
+	$(VENV)/ruff format
+
+test: lint build
+	cargo test --release --locked
+	$(MVN) test
+	$(VENV)/pytest
+
+bench: tools build
+	@python3 -m bench $(SUITE)
+
+clean: cluster-down
+	rm -rf target

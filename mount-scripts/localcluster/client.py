@@ -1,0 +1,107 @@
+"""Using a running cluster from Python: its files, its jobs and the `memloop` command."""
+
+import json
+import re
+import subprocess
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+from getpass import getuser
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from .cluster import Cluster
+from .spec import ClusterError
+
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a command printed."""
+
+    stdout: str
+    stderr: str
+
+    @property
+    def jobs(self) -> list[dict[str, int]]:
+        """For each job that the command ran, its counters by display name."""
+        return [
+            {name: int(value) for name, value in re.findall(r"^\t\t(.+)=(\d+)$", block, re.M)}
+            for block in self.stderr.split("Counters: ")[1:]
+        ]
+
+
+class Client:
+    """Files go through WebHDFS, so they never touch MemLoop and no JVM has to start."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    def start(self, *command: object, stock: bool = False) -> subprocess.Popen[str]:
+        env = self.cluster.env
+        if stock:
+            env["HADOOP_CONF_DIR"] = env["HADOOP_STOCK_CONF_DIR"]
+        words = [*self.cluster.spec.master.launcher, *map(str, command)]
+        pipe = subprocess.PIPE
+        return subprocess.Popen(words, env=env, stdout=pipe, stderr=pipe, text=True)
+
+    def run(self, *command: object, stock: bool = False) -> Run:
+        return finish(self.start(*command, stock=stock))
+
+    def memloop(self, *arguments: object) -> Any:
+        return json.loads(self.run("memloop", *arguments, "--json").stdout)
+
+    def uri(self, path: str) -> str:
+        return self.cluster.store + path
+
+    def request(
+        self, method: str, op: str, path: str, body: bytes | None = None, **query: object
+    ) -> bytes:
+        query = {"op": op, "user.name": getuser(), **query}
+        url = f"http://{self.cluster.addresses['webhdfs']}/webhdfs/v1{quote(path)}"
+        if op in ("CREATE", "APPEND", "OPEN"):
+            ask = f"{url}?{urlencode({**query, 'noredirect': 'true'})}"
+            where = urlsplit(json.loads(_send(method, ask, None))["Location"])
+            worker = next(w for w in self.cluster.spec.workers if w.name == where.hostname)
+            return _send(method, where._replace(netloc=f"{worker.address}:{where.port}").geturl(), body)
+        return _send(method, f"{url}?{urlencode(query)}", None)
+
+    def put(self, path: str, data: bytes, **options: object) -> None:
+        self.request("PUT", "CREATE", path, data, overwrite="true", **options)
+
+    def get(self, path: str) -> bytes:
+        return self.request("GET", "OPEN", path)
+
+    def names(self, directory: str) -> list[str]:
+        listing = json.loads(self.request("GET", "LISTSTATUS", directory))
+        return [entry["pathSuffix"] for entry in listing["FileStatuses"]["FileStatus"]]
+
+    def output(self, directory: str) -> bytes:
+        """The parts of a job's output, in order."""
+        parts = [name for name in self.names(directory) if name.startswith("part-")]
+        return b"".join(self.get(f"{directory}/{name}") for name in parts)
+
+    def table(self, directory: str) -> dict[str, str]:
+        """A job's text output as key and value."""
+        rows = [line.split("\t", 1) for line in self.output(directory).decode().splitlines()]
+        table = dict(rows)
+        if len(table) != len(rows):
+            raise ClusterError(f"{directory} has a key twice")
+        return table
+
+
+def finish(process: subprocess.Popen[str]) -> Run:
+    stdout, stderr = process.communicate()
+    if process.returncode != 0:
+        raise ClusterError(f"{process.args!r} ended with {process.returncode}:\n{stderr[-4000:]}")
+    return Run(stdout, stderr)
+
+
+def _send(method: str, url: str, body: bytes | None) -> bytes:
+    headers = {"Content-Type": "application/octet-stream"}
+    try:
+        with _direct.open(urllib.request.Request(url, body, headers, method=method)) as answer:
+            return bytes(answer.read())
+    except urllib.error.HTTPError as error:
+        raise ClusterError(f"{method} {url}: {error.read().decode()[:500]}") from error

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Installs what this machine lacks. `run`: what building and the local cluster need.
+# `test`: that, and the linters and test tools. Python's tools go under target/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# command:Debian package
+needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3 python3:python3)
+if [[ $1 == test ]]; then
+  needs+=(shellcheck:shellcheck rsync:rsync fio:fio tc:iproute2)
+fi
+
+missing=()
+for need in "${needs[@]}"; do
+  command -v "${need%%:*}" >/dev/null || missing+=("${need#*:}")
+done
+if [[ $1 == test ]] && ! python3 -c 'import ensurepip' 2>/dev/null; then
+  missing+=(python3-venv)
+fi
+if ((${#missing[@]})); then
+  if ! command -v apt-get >/dev/null; then
+    echo "setup: install this system's equivalents of: ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+if ! command -v cargo >/dev/null; then
+  echo "setup: MemLoop needs Rust 1.95 or later; install it with rustup" >&2
+  exit 1
+fi
+
+if [[ $1 == test ]]; then
+  if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
+    rustup component add clippy rustfmt
+  fi
+  if ! cmp -s tests/requirements.txt target/venv/requirements.txt; then
+    python3 -m venv target/venv
+    target/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
+    cp tests/requirements.txt target/venv/
+  fi
+fi

@@ -1,0 +1,96 @@
+"""Fixtures: one real cluster for the whole run, and a real mount for each test that asks."""
+
+import itertools
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from localcluster import cluster as clusters
+from localcluster.client import Client
+from localcluster.spec import TARGET, Spec
+from stores import DirectoryStore, HdfsStore
+from support import Mount, cannot_run, is_mounted, memloop
+
+
+@pytest.fixture(scope="session")
+def fuse():
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        cannot_run("/dev/fuse is missing, or this user may not open it")
+    clusters.raise_on_termination()
+    os.umask(0o022)
+
+
+@pytest.fixture(scope="session")
+def cluster(fuse):
+    spec = Spec(root=TARGET / "test-cluster", settings={"mapreduce.task.io.sort.mb": "16"})
+    clusters.stop(spec.root)
+    with clusters.running(spec) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(cluster):
+    return Client(cluster)
+
+
+@pytest.fixture
+def home():
+    """A new directory of HDFS."""
+    return f"/tests/{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def local():
+    """A local directory that other users can reach, unlike pytest's own."""
+    path = Path(tempfile.mkdtemp(prefix="memloop-test-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def directory(local):
+    return DirectoryStore(local / "store")
+
+
+@pytest.fixture
+def hdfs(client, home):
+    return HdfsStore(client, home)
+
+
+@pytest.fixture(params=["directory", "hdfs"])
+def store(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def mount_on(fuse, local):
+    """Mounts a store with 1 MiB splits. Keywords are flags."""
+    mounts, numbers = [], itertools.count()
+
+    def mount(store, **flags):
+        number = next(numbers)
+        made = Mount(local / f"mount{number}", local / f"cache{number}", store.env)
+        made.path.mkdir()
+        mounts.append(made)
+        flags = {"memory": "64m", "disk": "64m", "block_size": "1m", **flags}
+        words = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
+        words.append(f"--cache-dir={made.cache_dir}")
+        memloop("mount", store.uri, made.path, *words, env=store.env)
+        return made
+
+    yield mount
+    for made in mounts:
+        if is_mounted(made.path):
+            memloop("unmount", made.path, "--force")
+        log = made.cache_dir / "memloop.log"
+        assert not log.exists() or "panicked" not in log.read_text()
+
+
+@pytest.fixture
+def mount(mount_on, store):
+    return mount_on(store)

@@ -1,0 +1,87 @@
+"""What only HDFS does: its errors, its keys, its snapshots."""
+
+import os
+
+from support import MIB, eventually, fails_with, noise
+
+
+def test_a_colon_is_refused(hdfs, mount_on):
+    with fails_with("EINVAL"):
+        (mount_on(hdfs).data / "a:b").write_text("x")
+
+
+def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client):
+    mount = mount_on(hdfs)
+    (mount.data / "names").mkdir()
+    (mount.data / "space").mkdir()
+    hdfs.request("PUT", "SETQUOTA", "names", namespacequota=1)
+    hdfs.request("PUT", "SETQUOTA", "space", storagespacequota=MIB)
+    with fails_with("EDQUOT"):
+        (mount.data / "names/f").touch()
+
+    file = os.open(mount.data / "space/f", os.O_WRONLY | os.O_CREAT)
+    with fails_with("EDQUOT"):
+        for _ in range(3):
+            os.write(file, noise(MIB))
+    with fails_with("EDQUOT"):
+        os.close(file)
+    assert mount.used("variant", "memory") == 0
+
+    client.run("hdfs", "dfsadmin", "-safemode", "enter")
+    try:
+        with fails_with("EROFS"):
+            (mount.data / "d").mkdir()
+    finally:
+        client.run("hdfs", "dfsadmin", "-safemode", "leave")
+
+
+def test_close_fails_when_hdfs_has_lost_the_file(hdfs, mount_on):
+    mount = mount_on(hdfs)
+    file = os.open(mount.data / "f", os.O_WRONLY | os.O_CREAT)
+    os.write(file, b"unsaved")
+    hdfs.delete("f")
+    with fails_with("ESTALE"):
+        os.close(file)
+    assert mount.used("variant", "memory") == 0
+
+
+def test_a_second_writer_is_told_that_the_file_is_busy(hdfs, mount_on):
+    first, second = mount_on(hdfs), mount_on(hdfs)
+    with (first.data / "f").open("wb", buffering=0) as file:
+        file.write(b"mine")
+        with fails_with("EBUSY"), (second.data / "f").open("ab", buffering=0) as other:
+            other.write(b"theirs")
+    assert second.read("f") == b"mine"
+
+
+def test_a_copy_survives_an_outside_rename_and_goes_with_an_outside_delete(hdfs, mount_on):
+    mount = mount_on(hdfs)
+    (mount.data / "temporary").write_bytes(noise(2 * MIB))
+    hdfs.request("PUT", "RENAME", "temporary", destination=f"{hdfs.root}/committed")
+    assert mount.read("committed") == noise(2 * MIB)
+    assert (mount.fetched(), mount.ls("committed")["region"]) == (0, "variant")
+    hdfs.delete("committed")
+    eventually(lambda: mount.used("variant", "memory") == 0)
+
+
+def test_a_replacement_with_the_same_length_and_time_is_noticed(hdfs, mount_on):
+    mount = mount_on(hdfs)
+
+    def put(data):
+        hdfs.put("f", data)
+        hdfs.request("PUT", "SETTIMES", "f", modificationtime=1000)
+
+    put(b"one")
+    assert mount.read("f") == b"one"
+    with (mount.data / "f").open("rb") as held:
+        put(b"two")
+        assert (mount.read("f"), held.read()) == (b"two", b"one")
+
+
+def test_a_snapshot_keeps_its_own_bytes(hdfs, mount_on):
+    mount = mount_on(hdfs)
+    hdfs.put("f", b"then")
+    hdfs.request("PUT", "ALLOWSNAPSHOT", "")
+    hdfs.request("PUT", "CREATESNAPSHOT", "", snapshotname="s")
+    hdfs.append("f", b" and now")
+    assert (mount.read("f"), mount.read(".snapshot/s/f")) == (b"then and now", b"then")

@@ -1,0 +1,195 @@
+"""Unmodified MapReduce jobs on the real cluster, with MemLoop on and off."""
+
+import gzip
+import json
+import os
+import random
+import signal
+from collections import Counter
+
+import pytest
+
+from localcluster.client import finish
+from support import MIB, eventually
+
+
+def prose(size, seed=0):
+    """Lines of uneven length, so that records cross block boundaries."""
+    rng = random.Random(seed)
+    words = [f"{'w' * rng.randrange(20, 60)}{i}" for i in range(300)]
+    lines, length = [], 0
+    while length < size:
+        lines.append(" ".join(rng.choices(words, k=rng.randrange(1, 12))) + "\n")
+        length += len(lines[-1])
+    return "".join(lines).encode()
+
+
+def counts(text):
+    return {word: str(count) for word, count in Counter(text.decode().split()).items()}
+
+
+def example(client, *arguments):
+    return ("hadoop", "jar", client.cluster.exports["HADOOP_EXAMPLES_JAR"], *arguments)
+
+
+def hit_share(job, counter=None):
+    hits = job["Bytes from memory"] + job["Bytes from disk"]
+    return (job[counter] if counter else hits) / (hits + job["Bytes from HDFS"])
+
+
+def in_mount(cluster, worker, path):
+    return f"{cluster.spec.mountpoint(worker)}/data{path}"
+
+
+def test_wordcount_of_text_and_gzip_is_the_same_and_the_second_run_hits(client, home):
+    text, zipped = prose(int(3.5 * MIB)), prose(MIB, seed=1)
+    client.put(f"{home}/in/text", text, blocksize=MIB)
+    client.put(f"{home}/in/more.gz", gzip.compress(zipped))
+    client.put(f"{home}/in/empty", b"")
+
+    def run(name, **how):
+        command = example(client, "wordcount", f"{home}/in", f"{home}/{name}")
+        return client.run(*command, **how).jobs[0]
+
+    off, first, second = run("off", stock=True), run("first"), run("second")
+    assert client.table(f"{home}/off") == counts(text + zipped)
+    assert client.output(f"{home}/first") == client.output(f"{home}/off")
+    assert client.output(f"{home}/second") == client.output(f"{home}/off")
+    assert "Bytes from memory" not in off
+    assert first["Bytes from HDFS"] >= len(text)
+    assert hit_share(second) >= 0.99
+    assert second["Bytes from memory"] >= len(text)
+    assert second["Maps on their cached node"] == second["Maps with cached input"] == 5
+    assert second["Fallbacks to HDFS"] == 0
+
+
+def test_terasort_reads_its_predecessors_output_from_variant(client, home):
+    def run(name, **how):
+        rows, ordered, report = (f"{home}/{name}/{step}" for step in ("rows", "sorted", "report"))
+        options = ["-Ddfs.blocksize=4m", "-Dmapreduce.job.maps=2", "-Dmapreduce.job.reduces=2"]
+        steps = [("teragen", 120_000, rows), ("terasort", rows, ordered), ("teravalidate", ordered, report)]
+        jobs = [client.run(*example(client, tool, *options, *rest), **how).jobs[0] for tool, *rest in steps]
+        return jobs, client.output(ordered), client.output(report)
+
+    (_, sort, validate), *on = run("on")
+    assert on == list(run("off", stock=True)[1:])
+    assert len(on[0]) == 12_000_000
+    assert on[1].startswith(b"checksum\t")
+    for job in (sort, validate):
+        assert hit_share(job, "Bytes from the Variant region") >= 0.99
+
+
+def test_grep_is_the_same_through_its_sequence_file(client, home):
+    client.put(f"{home}/in", prose(int(1.5 * MIB)), blocksize=MIB)
+    outputs = []
+    for stock in (True, False):
+        command = example(client, "grep", f"{home}/in", f"{home}/{stock}", r"w{40}\d+")
+        run = client.run(*command, stock=stock)
+        outputs.append(sorted(client.output(f"{home}/{stock}").splitlines()))
+    assert outputs[0] == outputs[1] != []
+    assert hit_share(run.jobs[1], "Bytes from the Variant region") >= 0.99
+
+
+def streaming(client, local, script, *arguments):
+    mapper = local / "mapper.py"
+    mapper.write_text(script)
+    jar = client.cluster.exports["HADOOP_STREAMING_JAR"]
+    return ("hadoop", "jar", jar, "-files", mapper, "-mapper", "python3 mapper.py", *arguments)
+
+
+COUNT_WORDS = """
+import sys
+for line in sys.stdin:
+    for word in line.split():
+        print(f"LongValueSum:{word}\\t1")
+"""
+
+
+def test_python_streaming_over_a_sequence_file_of_several_blocks(client, home, local):
+    write = ["-Ddfs.blocksize=1m", "-Dmapreduce.randomtextwriter.totalbytes=2500000"]
+    write.append("-Dmapreduce.randomtextwriter.bytespermap=2500000")
+    client.run(*example(client, "randomtextwriter", *write, f"{home}/in"), stock=True)
+
+    def run(name, **how):
+        job = ["-reducer", "aggregate", "-input", f"{home}/in", "-output", f"{home}/{name}"]
+        job += ["-inputformat", "SequenceFileAsTextInputFormat"]
+        counters = client.run(*streaming(client, local, COUNT_WORDS, *job), **how).jobs[0]
+        return client.output(f"{home}/{name}"), counters
+
+    (off, _), (cold, _), (warm, counters) = run("off", stock=True), run("cold"), run("warm")
+    assert off == cold == warm != b""
+    assert counters["Bytes from memory"] >= 2_500_000
+
+
+PRINT_HOST = """
+import os, sys
+sys.stdin.read()
+print(os.environ["mapreduce_map_input_file"].rsplit("/")[-1], os.environ["NM_HOST"], sep="\\t")
+"""
+
+
+def test_maps_run_where_their_split_is_cached_and_not_where_its_replica_is(client, home, local):
+    cached_on = {}
+    for name in "abcdef":
+        path = f"{home}/in/{name}"
+        client.put(path, prose(1000))
+        blocks = json.loads(client.request("GET", "GETFILEBLOCKLOCATIONS", path))
+        [replica] = blocks["BlockLocations"]["BlockLocation"][0]["hosts"]
+        cached_on[name] = {"worker1": "worker2", "worker2": "worker1"}[replica]
+        client.memloop("warm", in_mount(client.cluster, cached_on[name], path))
+    job = ["-input", f"{home}/in", "-output", f"{home}/out", "-numReduceTasks", "0"]
+    command = streaming(client, local, PRINT_HOST, *job)
+    # The wait is for a free slot, however slow this machine is.
+    client.run(*command[:3], "-Dmemloop.placement.wait=60s", *command[3:])
+    assert client.table(f"{home}/out") == cached_on
+
+
+def test_a_job_runs_without_the_coordinator(cluster, client, home):
+    text = prose(MIB // 2)
+    client.put(f"{home}/in", text)
+    cluster.kill("coordinator")
+    try:
+        run = client.run(*example(client, "wordcount", f"{home}/in", f"{home}/out"))
+    finally:
+        cluster.start_coordinator()
+        cluster.await_mounts()
+    assert client.table(f"{home}/out") == counts(text)
+    assert "without its coordinator" in run.stderr
+
+
+PAUSE_MIDWAY = """
+import os, sys, time
+from collections import Counter
+words = Counter(sys.stdin.readline().split())
+open("{local}/paused", "w").close()
+while not os.path.exists("{local}/go"):
+    time.sleep(0.05)
+words.update(sys.stdin.read().split())
+for word, count in words.items():
+    print(f"LongValueSum:{{word}}\\t{{count}}")
+"""
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_mount_that_fails_in_mid_read_costs_no_task(cluster, client, home, local, fault):
+    text = prose(4 * MIB)
+    client.put(f"{home}/in", text, blocksize=MIB)
+    job = ["-reducer", "aggregate", "-input", f"{home}/in", "-output", f"{home}/out"]
+    command = streaming(client, local, PAUSE_MIDWAY.format(local=local), *job)
+    options = ["-Dmapreduce.input.fileinputformat.split.minsize=9999999", "-Dmemloop.mount.timeout=3s"]
+    process = client.start(*command[:3], *options, *command[3:])
+    names = [f"{worker.name}-mount" for worker in cluster.spec.workers]
+    try:
+        eventually((local / "paused").exists, seconds=120)
+        for name in names:
+            os.kill(cluster.daemons[name].pid, fault)
+        (local / "go").touch()
+        [counters] = finish(process).jobs
+    finally:
+        for name, worker in zip(names, cluster.spec.workers, strict=True):
+            cluster.kill(name)
+            cluster.start_mount(worker)
+        cluster.await_mounts()
+    assert client.table(f"{home}/out") == counts(text)
+    assert counters["Fallbacks to HDFS"] >= 1
+    assert counters["Launched map tasks"] == 1
