@@ -56,7 +56,7 @@ def test_splits_are_reported_and_a_restart_rebuilds_the_catalog(coordinator, dir
     a = mount_on(directory, coordinator=coordinator.address, node_name="a", memory="0")
     b = mount_on(directory, coordinator=coordinator.address, node_name="b")
     a.read("f")
-    with (b.data / "f").open("rb") as file:
+    with (b.data / "f").open("rb", buffering=0) as file:
         file.read(1)
     expected = [("b", "memory"), ("a", "disk")]
     eventually(lambda: coordinator.places(a.data / "f") == expected)

@@ -159,7 +159,7 @@ fn serve(
     config.mount_options = vec![
         MountOption::FSName(mounts::source_name()),
         // `MountOption::Subtype` has no effect when root mounts.
-MountOption::CUSTOM(format!("subtype={}", mounts::SUBTYPE)),
+        MountOption::CUSTOM(format!("subtype={}", mounts::SUBTYPE)),
         MountOption::NoSuid,
         MountOption::NoDev,
         MountOption::NoAtime,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use memloop_proto::client::Contact;
-use memloop_proto::{Command, Heartbeat, Outcome};
+use memloop_proto::{Command, Heartbeat, Holds, Outcome};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -24,6 +24,8 @@ pub async fn run(fs: Arc<FileSystem>, contact: Contact) {
         fs.backend.cache.set_reporting(true);
         let Err(end) = session(&fs, &contact).await;
         fs.backend.cache.set_reporting(false);
+        // Nobody is left to say when they end.
+        fs.backend.cache.set_holds(&Holds::default());
         if end.message() != last_complaint {
             last_complaint = end.message().to_owned();
             tracing::warn!(
@@ -56,8 +58,12 @@ async fn session(
     loop {
         tokio::select! {
             command = commands.message() => {
-                let Command { id, call } =
+                let Command { id, call, holds } =
                     command?.ok_or_else(|| tonic::Status::unavailable("it ended the session"))?;
+                if let Some(holds) = holds {
+                    cache.set_holds(&holds);
+                    continue;
+                }
                 let (fs, finished) = (fs.clone(), finished.clone());
                 tokio::spawn(async move {
                     let answer = fs.call_from_coordinator(call.unwrap_or_default()).await;

@@ -44,6 +44,8 @@ pub enum Command {
     Unpin(PathArgs),
     /// Drop files from the cache; the store is not touched
     Evict(PathArgs),
+    /// Run a loop of jobs that a TOML file declares
+    Run(RunArgs),
     /// Print the Hadoop settings that switch MemLoop on
     HadoopConf(HadoopConfArgs),
 }
@@ -176,6 +178,25 @@ pub struct PathArgs {
     pub cluster: ClusterArgs,
     #[command(flatten)]
     pub hdfs: WebHdfsArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The loop's file; its commands run in its directory
+    #[arg(value_name = "LOOP.toml")]
+    pub file: PathBuf,
+    /// Give one of the file's [vars] another value; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = units::assignment)]
+    pub set: Vec<(String, String)>,
+    /// Check the loop and print what it would run
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Go on after the last finished iteration of an earlier run
+    #[arg(long)]
+    pub resume: bool,
+    /// Print each iteration as one line of JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

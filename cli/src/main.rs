@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod config;
 mod files;
+mod loop_file;
 mod nodes;
 mod output;
 mod text_file;
@@ -32,6 +33,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Pin(args) => commands::residency::warm(args, true).await,
         Command::Unpin(args) => commands::residency::release(args, Release::Unpin).await,
         Command::Evict(args) => commands::residency::release(args, Release::Evict).await,
+        Command::Run(args) => commands::run::run(args),
         Command::HadoopConf(args) => commands::hadoop_conf::run(args),
     }
 }

@@ -59,6 +59,11 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
     found.next().ok_or("the host has no address".into())
 }
 
+pub fn assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,14 +1,16 @@
-//! The attached nodes, their splits, and the calls on their way to them.
+//! The attached nodes, their splits, the loops, and the calls on their way to the nodes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Instant;
 
 use memloop_proto::{
-    Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, LocateAnswer,
-    LocateRequest, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+    Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, Holds, LocateAnswer,
+    LocateRequest, LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::catalog::{Catalog, NodeId};
+use crate::loops::Loops;
 use crate::scheduler::{self, Candidate};
 
 struct Node {
@@ -17,10 +19,18 @@ struct Node {
     waiting: HashMap<u64, oneshot::Sender<Answer>>,
 }
 
+impl Node {
+    fn tell(&self, holds: Holds) {
+        // A node that has gone is told again when it comes back.
+        let _ = self.commands.send(Command { holds: Some(holds), ..Command::default() });
+    }
+}
+
 #[derive(Default)]
 pub struct Cluster {
     nodes: BTreeMap<NodeId, Node>,
     catalog: Catalog,
+    loops: Loops,
     last_node: u32,
     last_command: u64,
 }
@@ -29,6 +39,7 @@ impl Cluster {
     pub fn attach(&mut self, commands: mpsc::UnboundedSender<Command>) -> NodeId {
         self.last_node += 1;
         let node = Node { status: NodeStatus::default(), commands, waiting: HashMap::new() };
+        node.tell(self.loops.holds());
         self.nodes.insert(NodeId(self.last_node), node);
         NodeId(self.last_node)
     }
@@ -60,16 +71,35 @@ impl Cluster {
     pub fn send(&mut self, id: NodeId, call: Call) -> Option<oneshot::Receiver<Answer>> {
         let node = self.nodes.get_mut(&id)?;
         self.last_command += 1;
-        node.commands.send(Command { id: self.last_command, call: Some(call) }).ok()?;
+        node.commands
+            .send(Command { id: self.last_command, call: Some(call), holds: None })
+            .ok()?;
         let (caller, answer) = oneshot::channel();
         node.waiting.insert(self.last_command, caller);
         Some(answer)
     }
 
+    pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<(), BadKey> {
+        let change = self.loops.declare(declaration, Instant::now())?;
+        self.tell_all(change);
+        Ok(())
+    }
+
+    pub fn expire_loops(&mut self) {
+        let change = self.loops.expire(Instant::now());
+        self.tell_all(change);
+    }
+
+    fn tell_all(&self, change: Option<Holds>) {
+        if let Some(holds) = change {
+            self.nodes.values().for_each(|node| node.tell(holds.clone()));
+        }
+    }
+
     pub fn status(&self) -> ClusterStatus {
         let mut nodes: Vec<_> = self.nodes.values().map(|node| node.status.clone()).collect();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
-        ClusterStatus { nodes }
+        ClusterStatus { nodes, loops: self.loops.status() }
     }
 
     pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use memloop_proto::coordinator_server::Coordinator;
 use memloop_proto::{
     Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, LocateAnswer,
-    LocateRequest, PlaceAnswer, PlaceRequest,
+    LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest,
 };
 use parking_lot::RwLock;
 use tokio::sync::mpsc;
@@ -17,6 +17,8 @@ use tonic::{Request, Response, Result, Status, Streaming};
 
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
+
+const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Service {
@@ -29,6 +31,14 @@ fn invalid(error: BadKey) -> Status {
 }
 
 impl Service {
+    /// Never returns.
+    pub async fn expire_loops(self) {
+        loop {
+            tokio::time::sleep(LEASE_CHECK_INTERVAL).await;
+            self.cluster.write().expire_loops();
+        }
+    }
+
     async fn next_heartbeat(&self, stream: &mut Streaming<Heartbeat>) -> Result<Heartbeat> {
         let next = tokio::time::timeout(self.node_timeout, stream.message()).await;
         next.map_err(|_| Status::deadline_exceeded("it fell silent"))??
@@ -83,6 +93,11 @@ impl Coordinator for Service {
 
     async fn locate(&self, request: Request<LocateRequest>) -> Result<Response<LocateAnswer>> {
         self.cluster.read().locate(request.get_ref()).map(Response::new).map_err(invalid)
+    }
+
+    async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
+        self.cluster.write().declare(request.into_inner()).map_err(invalid)?;
+        Ok(Response::new(Empty {}))
     }
 
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {

@@ -6,6 +6,7 @@
 mod catalog;
 mod cluster;
 mod grpc;
+mod loops;
 mod scheduler;
 mod server;
 

@@ -54,6 +54,7 @@ impl Server {
         let listener =
             TcpListener::bind(listen).await.map_err(|e| ServeError::Listen(listen, e))?;
         let service = Service { cluster: Default::default(), node_timeout };
+        tokio::spawn(service.clone().expire_loops());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let router = Routes::new(grpc)
@@ -85,9 +86,13 @@ fn json_routes(service: Service) -> Router {
     let place = async |State(service): State<Service>, Json(request)| {
         as_json(service.place(tonic::Request::new(request)).await)
     };
+    let declare = async |State(service): State<Service>, Json(request)| {
+        as_json(service.declare(tonic::Request::new(request)).await)
+    };
     Router::new()
         .route("/v1/status", get(status))
         .route("/v1/place", post(place))
+        .route("/v1/loops", post(declare))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .with_state(service)
 }

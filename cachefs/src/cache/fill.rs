@@ -82,6 +82,7 @@ impl Cache {
             index.set_key(entry, Some(version.key));
             entry
         });
+        let claim = Claim { held: index.held.invariant.contains(&version.key), ..claim };
         let (progress, watcher) = watch::channel(0);
         let slot = SlotId { entry, index: split };
         let Ok(_open) = index.add_split(slot, claim, Progress::Filling(watcher)) else {

@@ -12,6 +12,7 @@ use std::time::Instant;
 use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState, Tier};
 use tokio::sync::{Notify, watch};
 
+use super::holds::Held;
 use super::ledger::{Claim, EntryId, Ledger, Limits, SlotId};
 use super::tiers::{self, Tiers};
 use crate::store::{Layout, Source};
@@ -47,6 +48,7 @@ pub struct Index {
     pub ledger: Ledger,
     pub tiers: Tiers,
     pub entries: HashMap<EntryId, Entry>,
+    pub held: Held,
     by_key: HashMap<ContentKey, EntryId>,
     last_entry: u64,
     /// Splits that have changed since the last heartbeat; `None` while nobody listens.
@@ -60,6 +62,7 @@ impl Index {
             ledger: Ledger::new(limits),
             tiers,
             entries: HashMap::new(),
+            held: Held::default(),
             by_key: HashMap::new(),
             last_entry: 0,
             unreported: None,

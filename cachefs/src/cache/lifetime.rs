@@ -100,10 +100,12 @@ impl Cache {
         let mut index = self.index.lock();
         let (mut idle, mut unkeyed) = (Vec::new(), Vec::new());
         for (&id, entry) in &index.entries {
-            if entry.key.is_none() {
-                unkeyed.extend(index.slots(id));
-            } else if entry.region == Region::Variant && entry.last_used.elapsed() > variant_ttl {
-                idle.push(id);
+            match entry.key {
+                None => unkeyed.extend(index.slots(id)),
+                Some(key)
+                    if entry.region == Region::Invariant || index.held.dependent.contains(&key) => {
+                }
+                Some(_) => idle.extend((entry.last_used.elapsed() > variant_ttl).then_some(id)),
             }
         }
         unkeyed.into_iter().for_each(|slot| index.reap(slot));

@@ -6,6 +6,8 @@
 
 mod draft;
 mod fill;
+mod heads;
+mod holds;
 mod index;
 mod lease;
 mod ledger;
@@ -22,6 +24,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 pub use self::draft::Draft;
+pub use self::heads::Head;
+use self::heads::Heads;
 use self::index::Index;
 pub use self::lease::Lease;
 use self::ledger::EntryId;
@@ -47,6 +51,7 @@ pub struct Cache {
     making_room: tokio::sync::Mutex<()>,
     fetching: Semaphore,
     store_bytes_read: AtomicU64,
+    pub heads: Heads,
     /// Woken when there is something to report.
     pub changed: Arc<Notify>,
 }
@@ -55,6 +60,7 @@ impl Index {
     /// The entry that this reader may use.
     fn entry_for(&mut self, key: ContentKey, reading: Reading<'_>) -> Option<EntryId> {
         let id = self.find(key)?;
+        let is_dependent = self.held.dependent.contains(&key);
         let entry = self.entry(id);
         if entry.supplier.is_some_and(|supplier| reading.private_to != Some(supplier)) {
             self.discard(id);
@@ -63,6 +69,7 @@ impl Index {
         // What a second job reads is no longer one job's output for the next.
         if let Some(job) = reading.job
             && entry.region == Region::Variant
+            && !is_dependent
             && entry.first_job.get_or_insert_with(|| job.to_owned()) != job
         {
             entry.watch = None;
@@ -82,6 +89,7 @@ impl Cache {
             making_room: Default::default(),
             fetching: Semaphore::new(CONCURRENT_FETCHES),
             store_bytes_read: AtomicU64::new(0),
+            heads: Heads::default(),
             changed,
         }))
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::Result;
-use crate::cache::{Cache, Lease, Reading};
+use crate::cache::{Cache, Head, Lease, Reading};
 use crate::store::{Source, Version};
 
 /// Uncached reads go to the store in pieces of this size.
@@ -27,9 +27,17 @@ struct Cursor {
     /// The split being read, and its lease unless it has to be read uncached.
     split: Option<(u32, Option<Arc<Lease>>)>,
     windows: VecDeque<(u64, Bytes)>,
+    /// Keeps the head of the split that was last missed.
+    head: Option<Arc<Head>>,
 }
 
 impl Cursor {
+    fn remember(&mut self, start: u64, bytes: Bytes) {
+        self.windows.retain(|(at, _)| *at != start);
+        self.windows.truncate(WINDOWS_KEPT - 1);
+        self.windows.push_front((start, bytes));
+    }
+
     fn window(&self, start: u64) -> Option<Bytes> {
         self.windows.iter().find(|(at, _)| *at == start).map(|(_, bytes)| bytes.clone())
     }
@@ -94,8 +102,7 @@ impl Reader {
             Some(bytes) => bytes,
             None => {
                 let bytes = self.cache.read_through(&*self.source, window.clone()).await?;
-                cursor.windows.truncate(WINDOWS_KEPT - 1);
-                cursor.windows.push_front((window.start, bytes.clone()));
+                cursor.remember(window.start, bytes.clone());
                 bytes
             }
         };
@@ -113,19 +120,27 @@ impl Reader {
             other => other.as_ref().map(|(previous, _)| *previous),
         };
         let mut lease = self.cache.lease(self.version(), split, Reading::default());
-        if lease.is_none() {
+        if lease.is_none() && self.version().cacheable {
+            let head = self.cache.heads.of(self.version().key.split(split));
+            cursor.head = Some(head.clone());
+            let mut head = head.lock().await;
+            lease = self.cache.lease(self.version(), split, Reading::default());
             // A line reader runs a little past its split. That is no reason to fetch the next.
-            let just_past = window.start == range.start && window.end < range.end;
-            if just_past && previous.is_some_and(|previous| previous + 1 == split) {
+            let just_past = window.start == range.start
+                && window.end < range.end
+                && previous.is_some_and(|previous| previous + 1 == split);
+            if lease.is_none() && just_past {
+                if head.is_empty() {
+                    *head = self.cache.read_through(&*self.source, window.clone()).await.ok()?;
+                }
+                cursor.remember(window.start, head.clone());
                 return None;
+            } else if lease.is_none() {
+                // The last split may have to give way to this one.
+                cursor.split = None;
+                lease =
+                    self.cache.fetch(&self.source, split, Reading::default(), head.clone()).await;
             }
-            // The last split may have to give way to this one.
-            cursor.split = None;
-            let head = cursor
-                .window(range.start)
-                .filter(|head| (head.len() as u64) < layout.split_len(split));
-            let head = head.unwrap_or_default();
-            lease = self.cache.fetch(&self.source, split, Reading::default(), head).await;
         }
         let lease = lease.map(Arc::new);
         cursor.split = Some((split, lease.clone()));

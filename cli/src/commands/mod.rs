@@ -6,6 +6,7 @@ pub mod ls;
 pub mod mount;
 pub mod place;
 pub mod residency;
+pub mod run;
 pub mod status;
 pub mod unmount;
 

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use memloop_proto::{ClusterStatus, NodeStatus, RegionUse};
+use memloop_proto::{ClusterStatus, LoopStatus, NodeStatus, RegionUse};
 
 use crate::args::StatusArgs;
 use crate::nodes::{self, Coordinator, Node};
@@ -97,5 +97,25 @@ fn of_cluster(cluster: &ClusterStatus) -> String {
         ]
     };
     let header = ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS BY", "LOAD"];
-    output::table(header, cluster.nodes.iter().map(row))
+    let nodes = output::table(header, cluster.nodes.iter().map(row));
+    if cluster.loops.is_empty() {
+        nodes
+    } else {
+        format!("{nodes}\n\n{}", of_loops(&cluster.loops))
+    }
+}
+
+fn of_loops(loops: &[LoopStatus]) -> String {
+    let row = |one: &LoopStatus| {
+        [
+            one.name.clone(),
+            one.iteration.to_string(),
+            one.invariant_files.to_string(),
+            one.dependent_files.to_string(),
+        ]
+    };
+    output::table(
+        ["LOOP", "ITERATION", "INVARIANT FILES", "DEPENDENT FILES"],
+        loops.iter().map(row),
+    )
 }

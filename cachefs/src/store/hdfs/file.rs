@@ -156,7 +156,8 @@ impl Sink for HdfsSink {
     async fn begin(&mut self) -> Result<u64> {
         let HdfsFile { session, address } = &self.file;
         let writer = session.rpc(async |client| client.append(address).await).await;
-        self.writer = Some(writer.map_err(gone)?);
+        // The library reports another client's lease as a file that exists.
+        self.writer = Some(writer.map_err(|error| gone(error).reading(Kind::Exists, Kind::Busy))?);
         Ok(self.file.status().await?.length)
     }
 

@@ -1,0 +1,29 @@
+//! `memloop run`: checks a loop's file, and then becomes the driver, which is in the adapter jar.
+
+use std::fs::File;
+use std::io::Seek;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::anyhow;
+use rustix::fs::MemfdFlags;
+
+use crate::args::RunArgs;
+use crate::loop_file;
+use crate::text_file::TextFile;
+
+const DRIVER: &str = "io.memloop.hadoop.loop.CommandLoop";
+
+pub fn run(args: RunArgs) -> anyhow::Result<()> {
+    let mut order = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
+    order["directory"] = serde_json::to_value(std::path::absolute(&args.file)?.parent())?;
+    order["resume"] = args.resume.into();
+    order["dry_run"] = args.dry_run.into();
+    order["json"] = args.json.into();
+
+    let mut input = File::from(rustix::fs::memfd_create("loop", MemfdFlags::CLOEXEC)?);
+    serde_json::to_writer(&input, &order)?;
+    input.rewind()?;
+    let error = Command::new("hadoop").arg(DRIVER).stdin(input).exec();
+    Err(anyhow!("cannot run `hadoop`: {error}; put Hadoop's bin directory on PATH"))
+}

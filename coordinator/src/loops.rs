@@ -1,0 +1,157 @@
+//! The declared loops, and the data that they hold. No I/O.
+//!
+//! A key is released when the last loop that held it drops it. A coordinator that has restarted
+//! has seen no loop hold anything, and so releases nothing.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
+
+/// Bounds what a driver that has died can hold.
+const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
+
+type Keys = BTreeSet<ContentKey>;
+
+struct Loop {
+    name: String,
+    iteration: u32,
+    lapses: Instant,
+    invariant: Keys,
+    dependent: Keys,
+}
+
+#[derive(Default)]
+pub struct Loops {
+    by_id: HashMap<String, Loop>,
+    /// Of all loops, as the nodes were last told.
+    invariant: Keys,
+    dependent: Keys,
+}
+
+fn parse(keys: &[String]) -> Result<Keys, BadKey> {
+    keys.iter().map(|key| key.parse()).collect()
+}
+
+fn as_text<'a>(keys: impl IntoIterator<Item = &'a ContentKey>) -> Vec<String> {
+    keys.into_iter().map(ContentKey::to_string).collect()
+}
+
+impl Loops {
+    /// Returns what the nodes must be told, if anything.
+    pub fn declare(
+        &mut self,
+        said: LoopDeclaration,
+        now: Instant,
+    ) -> Result<Option<Holds>, BadKey> {
+        let keep = parse(&said.keep)?;
+        let declared = Loop {
+            name: said.name,
+            iteration: said.iteration,
+            lapses: now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis)),
+            invariant: parse(&said.invariant)?,
+            dependent: parse(&said.dependent)?,
+        };
+        match said.lease_millis {
+            0 => self.by_id.remove(&said.id),
+            _ => self.by_id.insert(said.id, declared),
+        };
+        Ok(self.settle(&keep))
+    }
+
+    /// Ends the loops whose lease has lapsed.
+    pub fn expire(&mut self, now: Instant) -> Option<Holds> {
+        let lapsed = self.by_id.extract_if(|_, declared| declared.lapses <= now).count();
+        if lapsed == 0 { None } else { self.settle(&Keys::new()) }
+    }
+
+    fn settle(&mut self, keep: &Keys) -> Option<Holds> {
+        let loops = || self.by_id.values();
+        let invariant: Keys = loops().flat_map(|one| &one.invariant).copied().collect();
+        let dependent: Keys = loops().flat_map(|one| &one.dependent).copied().collect();
+        if invariant == self.invariant && dependent == self.dependent {
+            return None;
+        }
+        let stays = |key| [&invariant, &dependent, keep].iter().any(|keys| keys.contains(key));
+        let release = as_text(self.invariant.union(&self.dependent).filter(|&key| !stays(key)));
+        (self.invariant, self.dependent) = (invariant, dependent);
+        Some(Holds { release, ..self.holds() })
+    }
+
+    pub fn holds(&self) -> Holds {
+        let (invariant, dependent) = (as_text(&self.invariant), as_text(&self.dependent));
+        Holds { invariant, dependent, release: Vec::new() }
+    }
+
+    /// Without the ids: whoever knows a loop's id can end it.
+    pub fn status(&self) -> Vec<LoopStatus> {
+        let describe = |declared: &Loop| LoopStatus {
+            name: declared.name.clone(),
+            iteration: declared.iteration,
+            invariant_files: declared.invariant.len() as u64,
+            dependent_files: declared.dependent.len() as u64,
+        };
+        let mut loops: Vec<_> = self.by_id.values().map(describe).collect();
+        loops.sort_by(|a, b| a.name.cmp(&b.name));
+        loops
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys(names: &str) -> Vec<String> {
+        as_text(&names.split_whitespace().map(ContentKey::of).collect::<Keys>())
+    }
+
+    fn holding(id: &str, lease_millis: u64, invariant: &str) -> LoopDeclaration {
+        let invariant = keys(invariant);
+        LoopDeclaration { id: id.into(), lease_millis, invariant, ..Default::default() }
+    }
+
+    fn released(loops: &mut Loops, said: LoopDeclaration) -> Option<Vec<String>> {
+        loops.declare(said, Instant::now()).unwrap().map(|holds| holds.release)
+    }
+
+    #[test]
+    fn a_shared_input_is_released_by_the_last_loop() {
+        let mut loops = Loops::default();
+        released(&mut loops, holding("a", 1000, "shared own"));
+        assert_eq!(released(&mut loops, holding("b", 1000, "shared")), None);
+        assert_eq!(released(&mut loops, holding("a", 0, "shared own")), Some(keys("own")));
+        assert_eq!(released(&mut loops, holding("b", 0, "shared")), Some(keys("shared")));
+    }
+
+    #[test]
+    fn what_a_declaration_drops_is_released_unless_it_is_kept() {
+        let mut loops = Loops::default();
+        let with =
+            |dependent| LoopDeclaration { dependent: keys(dependent), ..holding("a", 9, "") };
+        released(&mut loops, with("shares ranks"));
+        assert_eq!(released(&mut loops, with("ranks")), Some(keys("shares")));
+        let end = LoopDeclaration { keep: keys("ranks"), ..holding("a", 0, "") };
+        assert_eq!(released(&mut loops, end), Some(Vec::new()));
+        assert_eq!(loops.holds(), Holds::default());
+    }
+
+    #[test]
+    fn a_lease_lapses_unless_it_is_renewed() {
+        let (mut loops, start) = (Loops::default(), Instant::now());
+        let at = |millis| start + Duration::from_millis(millis);
+        loops.declare(holding("a", 1000, "edges"), at(0)).unwrap();
+        loops.declare(holding("a", 1000, "edges"), at(900)).unwrap();
+        assert_eq!(loops.expire(at(1500)), None);
+        assert_eq!(loops.expire(at(1900)).unwrap().release, keys("edges"));
+        assert_eq!(loops.status(), []);
+    }
+
+    #[test]
+    fn a_bad_key_changes_nothing() {
+        let mut loops = Loops::default();
+        let bad =
+            LoopDeclaration { dependent: vec!["x".into()], ..holding("a", u64::MAX, "edges") };
+        assert!(loops.declare(bad, Instant::now()).is_err());
+        assert_eq!(loops.status(), []);
+    }
+}
