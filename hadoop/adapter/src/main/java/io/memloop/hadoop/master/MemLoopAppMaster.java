@@ -3,6 +3,7 @@ package io.memloop.hadoop.master;
 import io.memloop.hadoop.common.Interpose;
 import io.memloop.hadoop.common.Plan;
 import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.common.StepKeys;
 import java.io.IOException;
 import java.util.ArrayList;
 import org.apache.hadoop.fs.Path;
@@ -13,6 +14,9 @@ import org.apache.hadoop.mapreduce.v2.app.AppContext;
 import org.apache.hadoop.mapreduce.v2.app.MRAppMaster;
 import org.apache.hadoop.mapreduce.v2.app.TaskAttemptListener;
 import org.apache.hadoop.mapreduce.v2.app.client.ClientService;
+import org.apache.hadoop.mapreduce.v2.app.job.Job;
+import org.apache.hadoop.mapreduce.v2.app.job.JobStateInternal;
+import org.apache.hadoop.mapreduce.v2.app.job.impl.JobImpl;
 import org.apache.hadoop.mapreduce.v2.app.rm.ContainerAllocator;
 import org.apache.hadoop.mapreduce.v2.app.rm.preemption.AMPreemptionPolicy;
 import org.apache.hadoop.mapreduce.v2.util.MRWebAppUtil;
@@ -113,6 +117,22 @@ public final class MemLoopAppMaster extends MRAppMaster {
     preemption = policy;
     return new CountingListener(
         context, jobTokenSecretManager, allocator, policy, internals.spillKeyOf(this));
+  }
+
+  /** The client learns of the job's end only within this, so a loop's files are there by then. */
+  @Override
+  public void shutDownJob() {
+    Job job = getContext().getJob(getJobId());
+    boolean succeeded =
+        job instanceof JobImpl && ((JobImpl) job).getInternalState() == JobStateInternal.SUCCEEDED;
+    if (succeeded && getConfig().get(StepKeys.REPORTS) != null) {
+      try {
+        LoopReport.write(getConfig(), job);
+      } catch (IOException | RuntimeException e) {
+        LOG.warn("MemLoop cannot write this job's report; no later job will skip its maps", e);
+      }
+    }
+    super.shutDownJob();
   }
 
   /** Hadoop's own passes this on only to its own allocator. */

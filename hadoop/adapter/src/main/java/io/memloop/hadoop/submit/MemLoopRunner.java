@@ -3,11 +3,17 @@ package io.memloop.hadoop.submit;
 import io.memloop.hadoop.common.Plan;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.common.StepKeys;
 import io.memloop.hadoop.master.MemLoopAppMaster;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.YARNRunner;
 import org.apache.hadoop.mapreduce.JobID;
@@ -27,6 +33,9 @@ final class MemLoopRunner extends YARNRunner {
 
   private final Configuration conf;
 
+  /** Null unless the job being submitted is part of a loop. */
+  private String loopTag;
+
   private MemLoopRunner(Configuration conf) {
     super(conf);
     this.conf = conf;
@@ -43,11 +52,23 @@ final class MemLoopRunner extends YARNRunner {
     // A bad value is refused here, and not by every task.
     Settings.placementWaitMillis(conf);
     Settings.mountTimeoutMillis(conf);
-    plan(job, new Path(submitDir));
+    Path dir = new Path(submitDir);
+    Map<String, String> stepKeys = StepKeys.fromEnvironment();
+    loopTag = stepKeys.getOrDefault(StepKeys.TAG, conf.get(StepKeys.TAG));
+    if (loopTag == null) {
+      plan(dir, () -> StagedSplit.readAll(job, dir, conf), ArrayList::new);
+    } else {
+      // Unlike a plan, a half-done rewrite cannot be ignored, so its failure is the job's.
+      LoopJob loopJob = new LoopJob(conf, dir, stepKeys);
+      List<StagedSplit> maps = loopJob.prepare(StagedSplit.readAll(job, dir, conf));
+      plan(dir, () -> maps, loopJob::filesOfPartitions);
+    }
     return super.submitJob(job, submitDir, credentials);
   }
 
-  private void plan(JobID job, Path submitDir) throws InterruptedException {
+  private void plan(
+      Path submitDir, Callable<List<StagedSplit>> maps, Callable<List<List<FileStatus>>> partitions)
+      throws InterruptedException {
     if (!Settings.isOn(conf, Settings.PLACEMENT) || isUber(conf)) {
       return;
     }
@@ -57,9 +78,11 @@ final class MemLoopRunner extends YARNRunner {
         workers.add(worker.getTaskTrackerName().replaceFirst(":\\d+$", ""));
       }
       Planner planner = new Planner(conf, workers);
-      new Plan(planner.placeMaps(StagedSplit.readAll(job, submitDir, conf)), new ArrayList<>())
+      new Plan(planner.placeMaps(maps.call()), planner.placeReduces(partitions.call()))
           .write(conf, submitDir);
-    } catch (IOException | RuntimeException e) {
+    } catch (InterruptedException e) {
+      throw e;
+    } catch (Exception e) {
       LOG.warn("MemLoop leaves the placement of this job to Hadoop: {}", e.toString());
     }
   }
@@ -81,6 +104,11 @@ final class MemLoopRunner extends YARNRunner {
               command.replace(
                   MRJobConfig.APPLICATION_MASTER_CLASS, MemLoopAppMaster.class.getName()));
       master.setCommands(commands);
+    }
+    if (loopTag != null) {
+      Set<String> tags = new HashSet<>(submission.getApplicationTags());
+      tags.add(loopTag);
+      submission.setApplicationTags(tags);
     }
     return submission;
   }

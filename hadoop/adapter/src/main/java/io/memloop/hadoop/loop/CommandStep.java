@@ -1,0 +1,40 @@
+package io.memloop.hadoop.loop;
+
+import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.common.StepKeys;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Collections;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+
+/** A step that runs a command. Its jobs find their keys in its environment. */
+final class CommandStep extends Step {
+  private final Command command;
+
+  CommandStep(String name, String origin, Declared output, Command command) {
+    super(name, origin, output);
+    this.command = command;
+  }
+
+  @Override
+  Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+      throws IOException, InterruptedException {
+    String keys =
+        new String(Json.of("keys", stepKeys).object("keys").toBytes(), StandardCharsets.UTF_8);
+    command.run(iteration, Collections.singletonMap(StepKeys.VARIABLE, keys), stop);
+    return new Counts();
+  }
+
+  @Override
+  boolean mentions(String text) {
+    return command.words.stream().anyMatch(word -> word.contains(text))
+        || inputs.stream().anyMatch(input -> input.template.contains(text));
+  }
+
+  @Override
+  String describe(int iteration) {
+    return String.join(" ", command.filled(iteration));
+  }
+}

@@ -1,0 +1,168 @@
+package io.memloop.hadoop.loop;
+
+import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.common.Hdfs;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/** What a loop consists of, whichever front declared it, and the checks before it runs. */
+final class Declaration {
+  /** Later iterations are checked as they come. */
+  private static final int ITERATIONS_CHECKED_AHEAD = 100;
+
+  final Configuration conf;
+  final String name;
+  final List<Step> steps = new ArrayList<>();
+  final List<Declared> invariants = new ArrayList<>();
+  final List<String[]> shownCounters = new ArrayList<>();
+  int maxIterations = 1;
+
+  /** Null if only the number of iterations ends the loop. */
+  Distance distance;
+
+  Step measured;
+  double threshold;
+  boolean resume;
+
+  Declaration(Configuration conf, String name) {
+    this.conf = conf;
+    this.name = name;
+  }
+
+  /** A loop is known by what it writes: the same in a resumed run, and no other loop's. */
+  String id() throws IOException {
+    TreeSet<String> outputs = new TreeSet<>();
+    for (Step step : steps) {
+      outputs.add(
+          step.output == null ? name + "/" + step.name : step.output.at(1, conf).toString());
+    }
+    return Digest.of(outputs.toString()).substring(0, 16);
+  }
+
+  boolean isCompared(Step step) {
+    return step == measured && distance.comparison != null;
+  }
+
+  /** Whether the next iteration is seen to need this step's output. */
+  boolean isCarried(Step step) {
+    String bare = new Path(step.output.template).toUri().getPath();
+    String previous = bare.replace(Loop.ITERATION, Loop.PREVIOUS);
+    return isCompared(step) || steps.stream().anyMatch(other -> other.mentions(previous));
+  }
+
+  List<Step> consumersOf(Step step) {
+    return steps.stream()
+        .filter(
+            other ->
+                other.after.contains(step)
+                    || other.follows(step)
+                        && step.output != null
+                        && other.mentions(new Path(step.output.template).toUri().getPath()))
+        .collect(Collectors.toList());
+  }
+
+  void checkShape() throws IOException {
+    if (steps.isEmpty()) {
+      throw new LoopRefusedException("the loop has no step");
+    }
+    for (Step step : steps) {
+      if (step.follows(step)) {
+        List<String> names =
+            steps.stream()
+                .filter(other -> other.follows(step) && step.follows(other))
+                .map(other -> other.name)
+                .collect(Collectors.toList());
+        throw new LoopRefusedException(
+            step.origin
+                + "these steps wait for each other in a cycle: "
+                + String.join(", ", names));
+      }
+      if (step.output != null) {
+        checkOutput(step);
+      } else if (distance != null && isCompared(step)) {
+        throw new LoopRefusedException(
+            step.origin + "the distance compares its output, but it declares none");
+      }
+    }
+  }
+
+  private void checkOutput(Step step) throws IOException {
+    String template = step.output.template;
+    if (template.contains(Loop.PREVIOUS)
+        || (maxIterations > 1 && !template.contains(Loop.ITERATION))) {
+      throw step.output.refusal(
+          "the output must hold "
+              + Loop.ITERATION
+              + " and not "
+              + Loop.PREVIOUS
+              + ", so that each iteration has its own");
+    }
+    for (Step other : steps) {
+      if (other != step
+          && other.output != null
+          && Hdfs.isWithin(step.output.at(1, conf), other.output.at(1, conf))) {
+        throw step.output.refusal("the output is, or is inside, that of step '" + other.name + "'");
+      }
+    }
+  }
+
+  /** Every input of the iteration must exist, or be made by a step that ends before its reader. */
+  void checkInputs(int iteration) throws IOException {
+    for (Declared invariant : invariants) {
+      checkExists(invariant, iteration);
+    }
+    for (Step step : steps) {
+      List<Declared> inputs = new ArrayList<>(step.inputs);
+      inputs.addAll(step.reused);
+      for (Declared input : inputs) {
+        Step maker = makerOf(input.at(iteration, conf), iteration);
+        if (maker == null) {
+          checkExists(input, iteration);
+        } else if (!step.follows(maker)) {
+          throw input.refusal(
+              "this input is the output of '"
+                  + maker.name
+                  + "', but '"
+                  + step.name
+                  + "' is not declared to run after it");
+        }
+      }
+    }
+  }
+
+  private Step makerOf(Path path, int iteration) throws IOException {
+    for (Step step : steps) {
+      if (step.output != null && Hdfs.isWithin(path, step.output.at(iteration, conf))) {
+        return step;
+      }
+    }
+    return null;
+  }
+
+  private void checkExists(Declared input, int iteration) throws IOException {
+    Path path = input.at(iteration, conf);
+    if (Hdfs.matches(path.getFileSystem(conf), path).isEmpty()) {
+      throw input.refusal("the input " + path + " does not exist");
+    }
+  }
+
+  /** The loop deletes old outputs, so it must be the one that made them. */
+  void checkOutputsAbsent(int first, int last, String advice) throws IOException {
+    int end = (int) Math.min(last, (long) first + ITERATIONS_CHECKED_AHEAD);
+    for (int iteration = first; iteration <= end; iteration++) {
+      for (Step step : steps) {
+        Path output = step.output == null ? null : step.output.at(iteration, conf);
+        FileSystem fs = output == null ? null : output.getFileSystem(conf);
+        if (output != null && fs.exists(output)) {
+          throw step.output.refusal("the output " + output + " exists already; " + advice);
+        }
+      }
+    }
+  }
+}

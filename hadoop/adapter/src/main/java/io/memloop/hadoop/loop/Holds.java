@@ -1,0 +1,118 @@
+package io.memloop.hadoop.loop;
+
+import io.memloop.hadoop.common.ContentKeys;
+import io.memloop.hadoop.common.Coordinator;
+import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.common.Settings;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/**
+ * The data that a loop still needs, as told to the coordinator. Each declaration is whole and
+ * renews the lease, so a coordinator that restarts learns it all again.
+ */
+final class Holds {
+  private static final long LONGEST_SILENCE_MILLIS = 5000;
+
+  private final Configuration conf;
+  private final Coordinator coordinator;
+  private final String id = UUID.randomUUID().toString();
+  private final String name;
+  private final long leaseMillis;
+  private final Map<Object, Set<String>> invariant = new HashMap<>();
+  private final Map<Object, Set<String>> dependent = new HashMap<>();
+  private int iteration;
+  private long declaredAt;
+  private boolean ended;
+
+  Holds(Configuration conf, String name) {
+    this.conf = conf;
+    this.name = name;
+    coordinator = new Coordinator(conf);
+    leaseMillis = Math.max(3 * LoopState.BEAT_MILLIS, Settings.leaseMillis(conf));
+  }
+
+  /** Holds the present versions of the files under {@code paths}, in place of {@code label}'s. */
+  void hold(Object label, Collection<Path> paths, boolean asInvariant) throws IOException {
+    Set<String> keys = new HashSet<>();
+    for (Path path : paths) {
+      FileSystem fs = path.getFileSystem(conf);
+      for (FileStatus file : Hdfs.filesUnder(fs, path)) {
+        keys.add(file.getLen() == 0 ? null : ContentKeys.of(fs, file.getPath()));
+      }
+    }
+    keys.remove(null);
+    synchronized (this) {
+      (asInvariant ? invariant : dependent).put(label, keys);
+    }
+  }
+
+  synchronized void release(Object label) {
+    invariant.remove(label);
+    dependent.remove(label);
+  }
+
+  synchronized void declare(int currentIteration) {
+    iteration = currentIteration;
+    declaredAt = System.nanoTime();
+    send(leaseMillis, new ArrayList<>());
+  }
+
+  synchronized void renew() {
+    if (iteration > 0
+        && (System.nanoTime() - declaredAt) / 1_000_000
+            > Math.min(LONGEST_SILENCE_MILLIS, leaseMillis / 3)) {
+      declare(iteration);
+    }
+  }
+
+  /** Releases everything, but leaves what {@code kept} labels to age like any other data. */
+  synchronized void end(Collection<?> kept) {
+    List<String> keep = new ArrayList<>();
+    for (Object label : kept) {
+      keep.addAll(invariant.getOrDefault(label, dependent.getOrDefault(label, new HashSet<>())));
+    }
+    send(0, keep);
+    ended = true;
+  }
+
+  private void send(long lease, List<String> keep) {
+    if (!ended) {
+      coordinator.post(
+          "/v1/loops",
+          Json.of(
+              "id",
+              id,
+              "name",
+              name,
+              "iteration",
+              iteration,
+              "lease_millis",
+              lease,
+              "invariant",
+              all(invariant),
+              "dependent",
+              all(dependent),
+              "keep",
+              keep));
+    }
+  }
+
+  private static Set<String> all(Map<Object, Set<String>> held) {
+    Set<String> keys = new HashSet<>();
+    held.values().forEach(keys::addAll);
+    return keys;
+  }
+}

@@ -1,0 +1,112 @@
+package io.memloop.hadoop.loop;
+
+import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.common.StepKeys;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapreduce.Counters;
+import org.apache.hadoop.mapreduce.Job;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
+import org.apache.hadoop.mapreduce.lib.input.MultipleInputs;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+
+/** A step that submits a copy of an ordinary {@link Job}, with its placeholders filled in. */
+final class JobStep extends Step {
+  private static final long POLL_MILLIS = 100;
+
+  private final Job template;
+
+  JobStep(String name, Job template) {
+    super(name, originOf(name), outputOf(name, template));
+    this.template = template;
+    for (Path input : FileInputFormat.getInputPaths(template)) {
+      inputs.add(new Declared(input.toString(), origin));
+    }
+    for (String pair : template.getConfiguration().getTrimmedStrings(MultipleInputs.DIR_FORMATS)) {
+      inputs.add(new Declared(pair.split(";")[0], origin));
+    }
+  }
+
+  private static String originOf(String name) {
+    return "job '" + name + "': ";
+  }
+
+  private static Declared outputOf(String name, Job job) {
+    Path output = FileOutputFormat.getOutputPath(job);
+    return output == null ? null : new Declared(output.toString(), originOf(name));
+  }
+
+  @Override
+  Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+      throws IOException, InterruptedException {
+    JobConf conf = new JobConf(template.getConfiguration());
+    for (Map.Entry<String, String> setting : template.getConfiguration()) {
+      String filled = Declared.fill(setting.getValue(), iteration);
+      if (!filled.equals(setting.getValue())) {
+        conf.set(setting.getKey(), filled);
+      }
+    }
+    stepKeys.forEach(conf::set);
+    Collection<String> tags =
+        new ArrayList<>(conf.getTrimmedStringCollection(MRJobConfig.JOB_TAGS));
+    tags.add(stepKeys.get(StepKeys.TAG));
+    conf.set(MRJobConfig.JOB_TAGS, String.join(",", tags));
+    try (Job job = Job.getInstance(conf)) {
+      job.submit();
+      while (!job.isComplete()) {
+        if (stop.await(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
+          job.killJob();
+          throw new IOException("it was stopped");
+        }
+      }
+      if (!job.isSuccessful()) {
+        throw new IOException(job.getJobID() + " failed: " + reasonFor(job));
+      }
+      Counters counters = job.getCounters();
+      return counters == null ? new Counts() : new Counts().add(counters);
+    } catch (ClassNotFoundException e) {
+      throw new IOException(e.toString(), e);
+    }
+  }
+
+  /** The job's own diagnostics only count the failed tasks, so this quotes one of them. */
+  private static String reasonFor(Job job) throws IOException, InterruptedException {
+    for (TaskCompletionEvent event : job.getTaskCompletionEvents(0, Integer.MAX_VALUE)) {
+      if (event.getStatus() != TaskCompletionEvent.Status.SUCCEEDED) {
+        for (String diagnosis : job.getTaskDiagnostics(event.getTaskAttemptId())) {
+          return diagnosis.split("\n")[0];
+        }
+      }
+    }
+    return job.getStatus().getFailureInfo();
+  }
+
+  @Override
+  boolean mentions(String text) {
+    for (Map.Entry<String, String> setting : template.getConfiguration()) {
+      if (setting.getValue().contains(text)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  @Override
+  String describe(int iteration) {
+    return "a job with " + template.getNumReduceTasks() + " reducer(s)";
+  }
+
+  @Override
+  Configuration outputSettings(Configuration loop) {
+    return template.getConfiguration();
+  }
+}

@@ -1,0 +1,147 @@
+package io.memloop.hadoop.reuse;
+
+import io.memloop.hadoop.common.ContentKeys;
+import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.common.Settings;
+import java.io.BufferedInputStream;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.net.URLDecoder;
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.regex.Pattern;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipInputStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.util.StringUtils;
+
+/** Everything that a map's output may depend on, as a digest for each named part. */
+final class Fingerprint {
+  /**
+   * Keys that change with every submission. Those that name input or code are covered by content
+   * instead. {@code docs/loops.md} has the same list.
+   */
+  private static final Pattern PER_SUBMISSION =
+      Pattern.compile(
+          String.join(
+              "|",
+              "memloop\\..*",
+              "mapreduce\\.job\\.(name|dir|id|maps|jar|tags|submithost.*|cache\\..*|classpath\\..*)",
+              "mapreduce\\.input\\.fileinputformat\\.(inputdir|numinputfiles)",
+              "mapreduce\\.input\\.multipleinputs\\.dir\\..*",
+              "mapreduce\\.output\\.fileoutputformat\\.outputdir",
+              "mapreduce\\.workflow\\..*",
+              "tmp(files|jars|archives)"));
+
+  private static final String[] STREAMING_COMMANDS = {
+    "stream.map.streamprocessor", "stream.combine.streamprocessor"
+  };
+
+  private final Map<String, String> parts = new TreeMap<>();
+
+  /** {@code input} describes the reused splits and the versions of their files. */
+  Fingerprint(Configuration job, Path submitDir, List<String> input) throws IOException {
+    parts.put("the input", Digest.of(new TreeSet<>(input) + " " + input.size()));
+    addSettings(job);
+    if (job.get(MRJobConfig.JAR) != null) {
+      addShipped(job, "the job's jar", new Path(job.get(MRJobConfig.JAR)), submitDir);
+    }
+    for (String key : new String[] {MRJobConfig.CACHE_FILES, MRJobConfig.CACHE_ARCHIVES}) {
+      for (String text : job.getTrimmedStrings(key)) {
+        URI uri = StringUtils.stringToURI(new String[] {text})[0];
+        Path path = new Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
+        String name = uri.getFragment() == null ? path.getName() : uri.getFragment();
+        addShipped(job, "the shipped file " + name, path, submitDir);
+      }
+    }
+    for (String key : STREAMING_COMMANDS) {
+      addScripts(URLDecoder.decode(job.get(key, ""), "UTF-8"));
+    }
+  }
+
+  private void addSettings(Configuration job) {
+    Collection<String> ignored = job.getTrimmedStringCollection(Settings.REUSE_IGNORE);
+    for (Map.Entry<String, String> setting : job) {
+      String key = setting.getKey();
+      // Hadoop lists a deprecated key beside the one that has replaced it.
+      if (!PER_SUBMISSION.matcher(key).matches()
+          && !ignored.contains(key)
+          && !Configuration.isDeprecated(key)) {
+        parts.put("the setting " + key, Digest.of(job.get(key, "")));
+      }
+    }
+  }
+
+  private void addShipped(Configuration job, String name, Path path, Path submitDir)
+      throws IOException {
+    FileSystem fs = path.getFileSystem(job);
+    boolean staged = Hdfs.isWithin(fs.makeQualified(path), submitDir);
+    int depth = path.depth();
+    List<String> contents = new ArrayList<>();
+    for (FileStatus file : Hdfs.filesUnder(fs, path)) {
+      // A staged file is a new copy each time, so only its bytes say whether it is the same.
+      String key = staged ? null : ContentKeys.of(fs, file.getPath());
+      String[] names = file.getPath().toUri().getPath().split("/", depth + 2);
+      contents.add(
+          (names.length > depth + 1 ? names[depth + 1] : "")
+              + "="
+              + (key == null ? digestOf(fs, file.getPath()) : key));
+    }
+    parts.merge(name, Digest.of(contents.toString()), String::concat);
+  }
+
+  /** Streaming packs a new jar for each job, so a jar counts by its entries and not their times. */
+  private static String digestOf(FileSystem fs, Path file) throws IOException {
+    Map<String, String> entries = new TreeMap<>();
+    if (file.getName().endsWith(".jar")) {
+      try (ZipInputStream zip = new ZipInputStream(new BufferedInputStream(fs.open(file)))) {
+        for (ZipEntry entry = zip.getNextEntry(); entry != null; entry = zip.getNextEntry()) {
+          entries.merge(entry.getName(), Digest.of(zip), String::concat);
+        }
+      }
+    }
+    if (!entries.isEmpty()) {
+      return Digest.of(entries.toString());
+    }
+    try (InputStream in = fs.open(file)) {
+      return Digest.of(in);
+    }
+  }
+
+  /** A script that is installed on every node, and not shipped, counts as it is on this one. */
+  private void addScripts(String command) throws IOException {
+    for (String word : command.split("[\\s'\"]+")) {
+      File script = new File(word);
+      if (script.isAbsolute() && script.isFile() && script.canRead()) {
+        try (InputStream in = Files.newInputStream(script.toPath())) {
+          parts.put("the script " + word, Digest.of(in));
+        }
+      }
+    }
+  }
+
+  Map<String, String> parts() {
+    return parts;
+  }
+
+  /** The names of the parts in which {@code other} differs. */
+  List<String> differences(Map<String, String> other) {
+    TreeSet<String> names = new TreeSet<>(parts.keySet());
+    names.addAll(other.keySet());
+    names.removeIf(name -> Objects.equals(parts.get(name), other.get(name)));
+    return new ArrayList<>(names);
+  }
+}
