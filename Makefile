@@ -2,7 +2,7 @@
 
 export PYTHONPATH := $(CURDIR)/mount-scripts
 export PYTHONDONTWRITEBYTECODE := 1
-export HADOOP_VERSION SCALE FULL
+export HADOOP_VERSION SCALE FULL ONLY
 
 VENV := target/venv/bin
 MVN := mvn -B -q -f hadoop/pom.xml
@@ -11,7 +11,7 @@ JAVA_SOURCES := $(shell find hadoop -type f)
 SHELL_SOURCES := .ci/run $(shell find mount-scripts -name '*.sh')
 SUITE ?= mount
 
-.PHONY: build tools demo cluster-up cluster-down lint format test bench clean
+.PHONY: build tools demo cluster-up cluster-down lint format test soak bench clean
 .NOTPARALLEL:
 
 build:
@@ -54,8 +54,11 @@ test: lint build
 	$(MVN) test
 	$(VENV)/pytest
 
+soak: tools build
+	$(VENV)/pytest -m soak
+
 bench: tools build
-	@python3 -m bench $(SUITE)
+	@$(VENV)/python -m bench $(SUITE)
 
 clean: cluster-down
 	rm -rf target

@@ -12,6 +12,7 @@ import pytest
 from localcluster import cluster as clusters
 from localcluster.client import Client
 from localcluster.spec import TARGET, Spec
+from loops import LoopFile
 from stores import DirectoryStore, HdfsStore
 from support import Mount, cannot_run, is_mounted, memloop
 
@@ -26,7 +27,8 @@ def fuse():
 
 @pytest.fixture(scope="session")
 def cluster(fuse):
-    spec = Spec(root=TARGET / "test-cluster", settings={"mapreduce.task.io.sort.mb": "16"})
+    settings = {"mapreduce.task.io.sort.mb": "16", "memloop.loop.lease": "6s"}
+    spec = Spec(root=TARGET / "test-cluster", settings=settings)
     clusters.stop(spec.root)
     with clusters.running(spec) as running:
         yield running
@@ -94,3 +96,9 @@ def mount_on(fuse, local):
 @pytest.fixture
 def mount(mount_on, store):
     return mount_on(store)
+
+
+@pytest.fixture
+def loop_file(client, local, home):
+    client.request("PUT", "MKDIRS", home)
+    return LoopFile(client, local / "loop.toml", home)

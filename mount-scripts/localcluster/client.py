@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from .cluster import Cluster
-from .spec import ClusterError
+from .spec import ClusterError, Host
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -69,6 +69,14 @@ class Client:
 
     def put(self, path: str, data: bytes, **options: object) -> None:
         self.request("PUT", "CREATE", path, data, overwrite="true", **options)
+
+    def put_on(self, worker: Host, path: str, data: bytes, **options: object) -> None:
+        """Puts a file whose first replica is on `worker`, which must have a namespace of its own."""
+        settings = [f"-Ddfs.{key}={value}" for key, value in options.items()]
+        self.request("PUT", "MKDIRS", path.rpartition("/")[0])
+        stock = ["--config", self.cluster.exports["HADOOP_STOCK_CONF_DIR"]]
+        command = [*worker.launcher, "hadoop", *stock, "fs", *settings, "-put", "-", path]
+        subprocess.run(command, input=data, env=self.cluster.env, check=True)
 
     def get(self, path: str) -> bytes:
         return self.request("GET", "OPEN", path)

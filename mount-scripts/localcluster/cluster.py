@@ -144,6 +144,14 @@ class Cluster:
     def start_hadoop(self, host: Host, daemon: str) -> None:
         self._spawn(f"{host.name}-{daemon}", host, self._java(host, daemon))
 
+    def start_worker(self, worker: Host) -> None:
+        """Brings back a worker whose daemons were killed."""
+        for daemon in ("datanode", "nodemanager"):
+            self.start_hadoop(worker, daemon)
+        self.start_mount(worker)
+        self.await_mounts()
+        self.await_node_managers()
+
     def await_mounts(self) -> None:
         """Waits until every worker's mount has reported to the coordinator."""
         self._await("the mounts", "coordinator", "/v1/status", lambda status: len(status["nodes"]))

@@ -16,18 +16,20 @@ final class EdgeLines {
 
   /** None for a blank line or a comment. An empty field is kept, unless only such follow it. */
   static List<String> fields(String raw) {
-    String line = withoutComment(raw.replace('\u00a0', ' '));
+    String line = withoutComment(raw.replace('\u00a0', ' ').replace('\ufeff', ' '));
     List<String> fields = new ArrayList<>(2);
     char separator = separatorOf(line);
     for (int at = 0; at < line.length(); at++) {
       while (line.charAt(at) == ' ') {
         at++;
       }
-      int quoteEnd = line.charAt(at) == '"' ? line.indexOf('"', at + 1) : -1;
+      int quoteEnd = line.charAt(at) == '"' ? closingQuote(line, at) : -1;
       int end = line.indexOf(separator, Math.max(at, quoteEnd));
       end = end < 0 ? line.length() : end;
       String field =
-          quoteEnd < 0 ? line.substring(at, end).trim() : line.substring(at + 1, quoteEnd);
+          quoteEnd < 0
+              ? line.substring(at, end).trim()
+              : line.substring(at + 1, quoteEnd).replace("\"\"", "\"");
       // Tabs that only line up columns separate no fields.
       if (!field.isEmpty() || separator != '\t') {
         fields.add(field);
@@ -38,6 +40,15 @@ final class EdgeLines {
       fields.remove(fields.size() - 1);
     }
     return fields;
+  }
+
+  /** Two quotes in a row stand for one. -1 if there is none. */
+  private static int closingQuote(String line, int opening) {
+    int quote = line.indexOf('"', opening + 1);
+    while (quote >= 0 && line.startsWith("\"\"", quote)) {
+      quote = line.indexOf('"', quote + 2);
+    }
+    return quote;
   }
 
   /** A '#' inside a name, as in a URL, starts no comment. */

@@ -53,10 +53,45 @@ final class CachedFile {
   private long bufferStart;
   private long lastEnd;
 
+  /** Bytes that were taken straight from the buffer, and are not in a tally yet. */
+  private int untallied;
+
   CachedFile(Version version, Fallback hdfs, boolean sequential) {
     this.version = version;
     this.hdfs = hdfs;
     this.sequential = sequential;
+  }
+
+  /**
+   * Takes {@code count} bytes if the buffer has them all, and returns where they start in {@link
+   * #buffered}; else -1. Record readers ask for a few bytes at a time, so this must cost little.
+   */
+  int take(long position, int count) {
+    long offset = position - bufferStart;
+    if (offset < 0 || offset + count > buffer.limit()) {
+      return -1;
+    }
+    untallied += count;
+    lastEnd = position + count;
+    if (untallied > BUFFER_BYTES) {
+      tally(0);
+    }
+    return (int) offset;
+  }
+
+  byte[] buffered() {
+    return buffer.array();
+  }
+
+  private void tally(int fresh) {
+    long count = (long) fresh + untallied;
+    untallied = 0;
+    source.add(count);
+    if (variant) {
+      Tally.VARIANT.add(count);
+    } else if (source == Tally.HDFS) {
+      version.hdfsStatistics.incrementBytesRead(count);
+    }
   }
 
   /** Reads at least one byte. The position is inside the file, and {@code into} has room. */
@@ -131,12 +166,7 @@ final class CachedFile {
           passthrough && into.remaining() >= BUFFER_BYTES / 4
               ? checked(ticket.channel.read(into, position))
               : throughBuffer(position, into);
-      source.add(count);
-      if (variant) {
-        Tally.VARIANT.add(count);
-      } else if (source == Tally.HDFS) {
-        version.hdfsStatistics.incrementBytesRead(count);
-      }
+      tally(count);
       return count;
     } catch (IOException e) {
       version.mount.fault(e);
@@ -186,6 +216,7 @@ final class CachedFile {
   /** Lets go of the split. The next read asks for it again. */
   void release() {
     if (ticket != null) {
+      tally(0);
       ticket.close();
     }
     ticket = null;

@@ -58,14 +58,27 @@ final class CachedInputStream extends FSInputStream
 
   @Override
   public synchronized int read() throws IOException {
+    int at = inOrder.take(position, 1);
+    if (at >= 0) {
+      position++;
+      return inOrder.buffered()[at] & 0xff;
+    }
     oneByte.clear();
     return read(oneByte) < 0 ? -1 : oneByte.get(0) & 0xff;
   }
 
   @Override
-  public int read(byte[] bytes, int offset, int count) throws IOException {
-    validatePositionedReadArgs(0, bytes, offset, count);
-    return read(ByteBuffer.wrap(bytes, offset, count));
+  public synchronized int read(byte[] bytes, int offset, int count) throws IOException {
+    if (bytes == null || count < 0 || offset < 0 || count > bytes.length - offset) {
+      validatePositionedReadArgs(0, bytes, offset, count);
+    }
+    int at = count == 0 ? -1 : inOrder.take(position, count);
+    if (at < 0) {
+      return read(ByteBuffer.wrap(bytes, offset, count));
+    }
+    System.arraycopy(inOrder.buffered(), at, bytes, offset, count);
+    position += count;
+    return count;
   }
 
   @Override

@@ -2,6 +2,8 @@ package io.memloop.hadoop.common;
 
 import java.io.FileNotFoundException;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -10,6 +12,7 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Options;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 
 /** Small operations on Hadoop's file systems. */
@@ -64,6 +67,20 @@ public final class Hdfs {
         files.add(entry);
       }
     }
+  }
+
+  /** For MemLoop's own small files, which would only blur a job's hit rate. */
+  static InputStream openUncached(FileSystem fs, Path file) throws IOException {
+    if (!(fs instanceof DistributedFileSystem)) {
+      return fs.open(file);
+    }
+    DFSClient client = ((DistributedFileSystem) fs).getClient();
+    return client.createWrappedInputStream(client.open(fs.makeQualified(file).toUri().getPath()));
+  }
+
+  /** The builder goes past the methods that MemLoop's file system overrides. */
+  static OutputStream createUncached(FileSystem fs, Path file) throws IOException {
+    return fs.createFile(file).recursive().build();
   }
 
   /** A hidden name beside {@code file} that no other writer has. */

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.common;
 
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -10,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.IOUtils;
 import org.apache.hadoop.util.JsonSerialization;
 
 /**
@@ -19,6 +21,8 @@ import org.apache.hadoop.util.JsonSerialization;
 public final class Json {
   private static final JsonSerialization<Object> CODEC =
       new JsonSerialization<>(Object.class, false, false);
+
+  private static final int BUFFER_BYTES = 8192;
 
   private final Map<?, ?> fields;
 
@@ -48,12 +52,17 @@ public final class Json {
     return new Json(CODEC.fromBytes(bytes));
   }
 
+  /** The bytes come first, because the codec holds a lock that the stream itself may need. */
   public static Json read(InputStream in) throws IOException {
-    return new Json(CODEC.fromJsonStream(in));
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    IOUtils.copyBytes(in, bytes, BUFFER_BYTES, false);
+    return parse(bytes.toByteArray());
   }
 
   public static Json read(FileSystem fs, Path file) throws IOException {
-    return new Json(CODEC.load(fs, file));
+    try (InputStream in = Hdfs.openUncached(fs, file)) {
+      return read(in);
+    }
   }
 
   public byte[] toBytes() throws IOException {
@@ -63,7 +72,7 @@ public final class Json {
   /** Replaces {@code file} in one step, so that a reader never sees half of it. */
   public void write(FileSystem fs, Path file) throws IOException {
     Path partial = Hdfs.partialNameOf(file);
-    try (OutputStream out = fs.create(partial)) {
+    try (OutputStream out = Hdfs.createUncached(fs, partial)) {
       out.write(toBytes());
     }
     Hdfs.replace(fs, partial, file);

@@ -33,9 +33,6 @@ public final class Comparison {
   private final String kind;
   private final RecordDistance measure;
 
-  /** For {@link #CHANGED}: the records that only the previous output has. */
-  private double removed;
-
   private double distance;
 
   /** {@code kind} is a built-in's name, or that of a {@link RecordDistance} class. */
@@ -76,8 +73,21 @@ public final class Comparison {
         alive.progress();
       }
     }
+    if (kind.equals(CHANGED)) {
+      // A record that one side has in place of another with its key counts once.
+      Map<String, Integer> changes = countsOf(onlyBefore);
+      countsOf(onlyAfter).forEach((key, count) -> changes.merge(key, count, Math::max));
+      changes.values().forEach(count -> merge(count));
+      return;
+    }
     onlyBefore.forEach((key, values) -> values.forEach(value -> pair(key, value, null)));
     onlyAfter.forEach((key, values) -> values.forEach(value -> pair(key, null, value)));
+  }
+
+  private static Map<String, Integer> countsOf(Map<String, Deque<String>> unmatched) {
+    Map<String, Integer> counts = new HashMap<>();
+    unmatched.values().forEach(keys -> keys.forEach(key -> counts.merge(key, 1, Integer::sum)));
+    return counts;
   }
 
   private void match(
@@ -88,27 +98,25 @@ public final class Comparison {
     if (record == null) {
       return;
     }
-    // A key may have many records in any order, so "changed" matches whole ones.
-    String key =
-        kind.equals(CHANGED) ? record[0].length() + ":" + record[0] + record[1] : record[0];
+    // A key may have many records in any order, so "changed" matches whole ones, and keeps keys.
+    boolean whole = kind.equals(CHANGED);
+    String key = whole ? record[0].length() + ":" + record[0] + record[1] : record[0];
     Deque<String> waiting = other.get(key);
     if (waiting == null) {
-      own.computeIfAbsent(key, absent -> new ArrayDeque<>(1)).add(record[1]);
+      own.computeIfAbsent(key, absent -> new ArrayDeque<>(1)).add(record[whole ? 0 : 1]);
       return;
     }
     String partner = waiting.remove();
     if (waiting.isEmpty()) {
       other.remove(key);
     }
-    pair(key, isPrevious ? record[1] : partner, isPrevious ? partner : record[1]);
+    if (!whole) {
+      pair(key, isPrevious ? record[1] : partner, isPrevious ? partner : record[1]);
+    }
   }
 
   private void pair(String key, String previous, String current) {
-    if (kind.equals(CHANGED)) {
-      merge(previous == null ? 1 : 0, current == null ? 1 : 0);
-    } else {
-      merge(measure.between(key, previous, current), 0);
-    }
+    merge(measure.between(key, previous, current));
   }
 
   /** A value is one number or several. What one side lacks counts as zero. */
@@ -149,22 +157,12 @@ public final class Comparison {
     return kind.equals(MAX) ? Math.max(a, b) : a + b;
   }
 
-  /** Takes in what another comparison found: its {@link #found} and its {@link #removed}. */
-  void merge(double found, double alsoRemoved) {
+  /** Takes in the distance of other keys. */
+  void merge(double found) {
     distance = combined(distance, found);
-    removed += alsoRemoved;
   }
 
-  double found() {
-    return distance;
-  }
-
-  double removed() {
-    return removed;
-  }
-
-  /** A changed record is one removed and one added, and counts once. */
   public double distance() {
-    return kind.equals(CHANGED) ? Math.max(distance, removed) : distance;
+    return distance;
   }
 }

@@ -58,10 +58,8 @@ public final class LocalComparison {
       comparison.add(conf, previous, current, alive);
       Json report =
           Json.of(
-              "found",
-              comparison.found(),
-              "removed",
-              comparison.removed(),
+              "distance",
+              comparison.distance(),
               "previous_files",
               previous.size(),
               "files",
@@ -82,7 +80,7 @@ public final class LocalComparison {
             && reports.stream().mapToLong(report -> report.number("previous_files")).sum() == files
             && reports.stream().mapToLong(report -> report.number("files")).sum() == files;
     if (covered) {
-      reports.forEach(report -> total.merge(report.decimal("found"), report.decimal("removed")));
+      reports.forEach(report -> total.merge(report.decimal("distance")));
     }
     return covered;
   }

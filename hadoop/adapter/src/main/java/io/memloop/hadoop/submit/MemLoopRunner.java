@@ -52,7 +52,7 @@ final class MemLoopRunner extends YARNRunner {
     // A bad value is refused here, and not by every task.
     Settings.placementWaitMillis(conf);
     Settings.mountTimeoutMillis(conf);
-    Path dir = new Path(submitDir);
+    Path dir = new Path(submitDir).getFileSystem(conf).makeQualified(new Path(submitDir));
     Map<String, String> stepKeys = StepKeys.fromEnvironment();
     loopTag = stepKeys.getOrDefault(StepKeys.TAG, conf.get(StepKeys.TAG));
     if (loopTag == null) {
@@ -75,7 +75,7 @@ final class MemLoopRunner extends YARNRunner {
     try {
       List<String> workers = new ArrayList<>();
       for (TaskTrackerInfo worker : getActiveTrackers()) {
-        workers.add(worker.getTaskTrackerName().replaceFirst(":\\d+$", ""));
+        workers.add(worker.getTaskTrackerName().replaceAll("^tracker_|:\\d+$", ""));
       }
       Planner planner = new Planner(conf, workers);
       new Plan(planner.placeMaps(maps.call()), planner.placeReduces(partitions.call()))

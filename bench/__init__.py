@@ -1,0 +1,1 @@
+"""The benchmarks. `docs/performance.md` has their methods and their current figures."""

@@ -1,0 +1,81 @@
+package io.memloop.hadoop.reuse;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Arrays.asList;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import org.apache.hadoop.io.DataInputBuffer;
+import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.mapred.RawKeyValueIterator;
+import org.junit.jupiter.api.Test;
+
+class PartitionFileTest {
+  /** Version 1 of the format, spelt out. A value's key is its length. */
+  private static byte[] fileOf(String... values) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    DataOutputStream out = new DataOutputStream(bytes);
+    out.writeBytes("MLP1");
+    for (String value : values) {
+      out.writeInt(Long.BYTES);
+      out.writeInt(value.length());
+      out.writeLong(value.length());
+      out.writeBytes(value);
+    }
+    out.writeInt(-1);
+    return bytes.toByteArray();
+  }
+
+  private static PartitionFile open(byte[] file) throws IOException {
+    return new PartitionFile(new ByteArrayInputStream(file), file.length);
+  }
+
+  private static List<String> valuesOf(RawKeyValueIterator records) throws IOException {
+    List<String> values = new ArrayList<>();
+    while (records.next()) {
+      DataInputBuffer value = records.getValue();
+      values.add(
+          new String(value.getData(), value.getPosition(), PartitionFile.sizeOf(value), UTF_8));
+    }
+    return values;
+  }
+
+  @Test
+  void recordsOfAnySizeAreWrittenAsTheyAreRead() throws IOException {
+    byte[] file = fileOf("", "a", String.join("", Collections.nCopies(100_000, "large")), "b");
+    ByteArrayOutputStream copy = new ByteArrayOutputStream();
+    PartitionFile.write(open(file), copy, () -> {});
+    assertArrayEquals(file, copy.toByteArray());
+  }
+
+  @Test
+  void aFileThatIsCutShortOrOfAnotherFormatIsAnError() throws IOException {
+    byte[] file = fileOf("a");
+    assertThrows(EOFException.class, () -> valuesOf(open(Arrays.copyOf(file, file.length - 4))));
+    file[3] = '2';
+    assertThrows(IOException.class, () -> open(file));
+  }
+
+  @Test
+  void aMergeKeepsTheSortOrder() throws IOException {
+    Merged merged =
+        new Merged(
+            open(fileOf("s", "sss", "ssss")),
+            open(fileOf("", "nn", "nnnnn")),
+            new LongWritable.Comparator());
+    assertEquals(asList("", "s", "nn", "sss", "ssss", "nnnnn"), valuesOf(merged));
+    assertEquals(
+        asList("s"),
+        valuesOf(new Merged(open(fileOf("s")), open(fileOf()), new LongWritable.Comparator())));
+  }
+}
