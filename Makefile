@@ -37,7 +37,7 @@ cluster-down:
 
 lint: tools
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --all-targets -- -D warnings
 	$(MVN) spotless:check checkstyle:check
 	shellcheck $(SHELL_SOURCES)
 	$(VENV)/ruff format --check

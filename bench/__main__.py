@@ -13,24 +13,15 @@ from .report import Report
 SUITES = {"mount": mount.run, "loop": loop.run}
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="bench")
     parser.add_argument("suite", choices=SUITES)
     suite = parser.parse_args().suite
-    cluster.raise_on_termination()
+    if os.geteuid() != 0:
+        raise ClusterError("run as root: passthrough, tmpfs and network namespaces need it")
     report = Report(suite)
-    try:
-        if os.geteuid() != 0:
-            raise ClusterError("run as root: passthrough, tmpfs and network namespaces need it")
-        SUITES[suite](report)
-    except ClusterError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("bench: interrupted; nothing is left running", file=sys.stderr)
-        return 130
+    SUITES[suite](report)
     report.print()
-    return 0
 
 
-sys.exit(main())
+sys.exit(cluster.exit_status_of("bench", main))

@@ -20,9 +20,11 @@ EDGES_AT_SCALE_1 = 8_000_000
 EDGES_PER_VERTEX = 25
 LARGEST_SCALE = 4
 
-# The same for every design. No map spills twice, and no shuffle touches a disk.
+# The same for every design. No map spills twice, no shuffle touches a disk, and each starts as
+# soon as one map has ended.
 TUNING = {
     "mapreduce.job.reduces": "2",
+    "mapreduce.job.reduce.slowstart.completedmaps": "0.05",
     "mapreduce.task.io.sort.mb": "256",
     "mapreduce.map.sort.spill.percent": "0.99",
     "mapreduce.map.java.opts": "-Xms1g -Xmx1g",
@@ -60,7 +62,9 @@ class Suite:
         edges = list(graphs.web(max(2, edge_count // EDGES_PER_VERTEX), edge_count))
         self.start_vertex = edges[0][0]
         middle, size = len(edges) // 2, 0
-        for worker, half in zip(self.network.workers, (edges[:middle], edges[middle:]), strict=True):
+        for worker, half in zip(
+            self.network.workers, (edges[:middle], edges[middle:]), strict=True
+        ):
             text = graphs.as_text(half)
             self.client.put_on(worker, f"/edges/{worker.name}", text)
             size += len(text)
@@ -82,9 +86,11 @@ class Suite:
         restart_mounts(self.client.cluster, ["--memory", memory, "--disk", "16GiB"])
         self.network.shape(megabits)
         options = [f"-Dmapreduce.map.output.compress={str(compressed).lower()}"]
-        options.append("-Dmapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec")
+        options.append(
+            "-Dmapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec"
+        )
         if design == DISK_ONLY:
-            options.append("-Dmemloop.paths=/edges,.memloop")
+            options += ["-Dmemloop.paths=/edges,.memloop", "-Dmemloop.sort.enabled=false"]
         command = ["hadoop", "jar", EXAMPLES_JAR, loop, *options, "/edges", f"/{loop}"]
         command += ["--resume"] if loop == "pagerank" else ["--from", self.start_vertex]
         run = timed(self.client, design, [*command, "--iterations", ITERATIONS], design == STOCK)
@@ -120,7 +126,9 @@ class Suite:
     def pagerank(self) -> None:
         stock, ours = self.compare("pagerank", [STOCK, MEMLOOP], 100)
         self.report.add("pagerank_speedup", stock.seconds / ours.seconds, least=2.0)
-        before, after = (run.later("REDUCE_SHUFFLE_BYTES", "pagerank-join") for run in (stock, ours))
+        before, after = (
+            run.later("REDUCE_SHUFFLE_BYTES", "pagerank-join") for run in (stock, ours)
+        )
         self.report.add("join_shuffle_share", after / before, most=0.10)
         placed = ours.later("MAPS_ON_CACHED_NODE") + ours.later("REDUCES_ON_CACHED_NODE")
         launched = ours.later("TOTAL_LAUNCHED_MAPS") + ours.later("TOTAL_LAUNCHED_REDUCES")
@@ -128,7 +136,7 @@ class Suite:
         self.report.add("largest_worker_share", ours.largest_share, most=0.60)
 
     def disk_only(self) -> None:
-        _, disk, ours = self.compare("pagerank", [STOCK, DISK_ONLY, MEMLOOP], 100)
+        *_, disk, ours = self.compare("pagerank", [STOCK, DISK_ONLY, MEMLOOP], 100)
         self.report.add("pagerank_vs_disk_only", disk.seconds / ours.seconds)
 
     def descendants(self) -> None:
@@ -165,7 +173,13 @@ def run(report: Report) -> None:
         raise ClusterError(f"ONLY takes some of {', '.join(GROUPS)}")
     edges = round(EDGES_AT_SCALE_1 * scale())
     network = Network()
-    spec = Spec(DIRECTORY / "cluster", master=network.master, workers=network.workers, slots=2, settings=TUNING)
+    spec = Spec(
+        DIRECTORY / "cluster",
+        master=network.master,
+        workers=network.workers,
+        slots=5,
+        settings=TUNING,
+    )
     jars.install(spec.hadoop_version)  # while there is a way out
     with network.entered(), running(spec) as cluster:
         suite = Suite(Client(cluster), network, report)

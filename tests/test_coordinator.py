@@ -63,7 +63,9 @@ def test_splits_are_reported_and_a_restart_rebuilds_the_catalog(coordinator, dir
 
     coordinator.kill()
     assert a.read("f") == noise(2 * MIB)
-    assert "cannot reach" in memloop("status", "--coordinator", coordinator.address, status=1).stderr
+    assert (
+        "cannot reach" in memloop("status", "--coordinator", coordinator.address, status=1).stderr
+    )
     coordinator.start()
     eventually(lambda: coordinator.places(a.data / "f") == expected)
 

@@ -67,8 +67,15 @@ def test_terasort_reads_its_predecessors_output_from_variant(client, home):
     def run(name, **how):
         rows, ordered, report = (f"{home}/{name}/{step}" for step in ("rows", "sorted", "report"))
         options = ["-Ddfs.blocksize=4m", "-Dmapreduce.job.maps=2", "-Dmapreduce.job.reduces=2"]
-        steps = [("teragen", 120_000, rows), ("terasort", rows, ordered), ("teravalidate", ordered, report)]
-        jobs = [client.run(*example(client, tool, *options, *rest), **how).jobs[0] for tool, *rest in steps]
+        steps = [
+            ("teragen", 120_000, rows),
+            ("terasort", rows, ordered),
+            ("teravalidate", ordered, report),
+        ]
+        jobs = [
+            client.run(*example(client, tool, *options, *rest), **how).jobs[0]
+            for tool, *rest in steps
+        ]
         return jobs, client.output(ordered), client.output(report)
 
     (_, sort, validate), *on = run("on")
@@ -176,7 +183,10 @@ def test_a_mount_that_fails_in_mid_read_costs_no_task(cluster, client, home, loc
     client.put(f"{home}/in", text, blocksize=MIB)
     job = ["-reducer", "aggregate", "-input", f"{home}/in", "-output", f"{home}/out"]
     command = streaming(client, local, PAUSE_MIDWAY.format(local=local), *job)
-    options = ["-Dmapreduce.input.fileinputformat.split.minsize=9999999", "-Dmemloop.mount.timeout=3s"]
+    options = [
+        "-Dmapreduce.input.fileinputformat.split.minsize=9999999",
+        "-Dmemloop.mount.timeout=3s",
+    ]
     process = client.start(*command[:3], *options, *command[3:])
     names = [f"{worker.name}-mount" for worker in cluster.spec.workers]
     try:

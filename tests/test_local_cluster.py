@@ -15,13 +15,17 @@ ROOT = TARGET / "demo-cluster"
 
 
 def leftovers():
-    mounts = [line for line in Path("/proc/self/mounts").read_text().splitlines() if f" {ROOT}/" in line]
+    mounts = [
+        line for line in Path("/proc/self/mounts").read_text().splitlines() if f" {ROOT}/" in line
+    ]
     return processes.members(ROOT), mounts
 
 
 def demo():
     command = [sys.executable, "-m", "localcluster.demo"]
-    return subprocess.Popen(command, cwd=TARGET.parent / "mount-scripts", stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, cwd=TARGET.parent / "mount-scripts", stdout=subprocess.PIPE, text=True
+    )
 
 
 def test_ctrl_c_leaves_no_process_and_no_mount(fuse):

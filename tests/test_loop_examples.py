@@ -55,7 +55,7 @@ def test_kmeans_in_python_streaming(client, home):
     rng = random.Random(1)
     points = [(rng.gauss(rng.choice([0, 5]), 2), rng.gauss(0, 2)) for _ in range(2000)]
     rows = "".join(f"{x},{y}\r\n" for x, y in points)
-    client.put(f"{home}/in/points.csv", f"\ufeffx,y\r\n# made up\r\n{rows}1,2,3\r\nnan,1".encode())
+    client.put(f"{home}/in/points.csv", f"\ufeffx,y\r\n# made up\r\n{rows}1,2,3\r\n#N/A,1".encode())
     settings = {"points": f"{home}/in", "output": f"{home}/out", "iterations": 2}
     flags = [f"--set={name}={value}" for name, value in settings.items()]
     file = REPO / "hadoop/examples/kmeans/loop.toml"

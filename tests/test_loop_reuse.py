@@ -14,7 +14,7 @@ from localcluster.spec import TARGET
 from loops import counter, iterations
 from support import eventually
 
-SWITCHES = ["read", "write", "placement", "reuse", "compare"]
+SWITCHES = ["read", "write", "placement", "reuse", "compare", "sort"]
 
 
 class Ordered:
@@ -123,8 +123,9 @@ N=$2
 if [ "$N" = 3 ]; then echo new | hadoop fs -put -f - "$1/in"; fi
 since 4 > side
 since 5 > packed
-mapred streaming -files side,map.sh -D "word=$(since 6)" -D "mapreduce.job.reduces=$((1 + N / 7))" \\
-  -input "$1/in" -output "$1/$N" -mapper "sh map.sh" -reducer cat -file packed
+mapred streaming -files side,map.sh -D "word=$(since 6)" -D mapreduce.job.maps=1 \\
+  -D "mapreduce.job.reduces=$((1 + N / 7))" -input "$1/in" -output "$1/$N" \\
+  -mapper "sh map.sh" -reducer cat -file packed
 """
 
 
@@ -150,4 +151,6 @@ def test_a_job_that_cannot_reuse_runs_the_ordinary_way_and_says_why(client, home
         reuse_map_output = ["{home}/in"]
     """).run()
     assert client.output(f"{home}/out") == b"a\t\n"
-    assert done["notes"] == ["a job of 'job' runs without the reduce input cache: it has no reducers"]
+    assert done["notes"] == [
+        "a job of 'job' runs without the reduce input cache: it has no reducers"
+    ]

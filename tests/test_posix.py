@@ -165,7 +165,18 @@ def test_what_hdfs_cannot_do_fails_at_once_and_loses_nothing(store, mount):
 
 
 def test_odd_names(store, mount):
-    names = ["a b", "100%", "a%20b", "a+b", "a;b=c", "q?x#y&z", "é 漢", "[*]{,}", "back\\slash", "-"]
+    names = [
+        "a b",
+        "100%",
+        "a%20b",
+        "a+b",
+        "a;b=c",
+        "q?x#y&z",
+        "é 漢",
+        "[*]{,}",
+        "back\\slash",
+        "-",
+    ]
     for name in names:
         (mount.data / name).write_text(name)
     assert store.names() == sorted(os.listdir(mount.data)) == sorted(names)

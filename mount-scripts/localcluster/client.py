@@ -64,14 +64,16 @@ class Client:
             ask = f"{url}?{urlencode({**query, 'noredirect': 'true'})}"
             where = urlsplit(json.loads(_send(method, ask, None))["Location"])
             worker = next(w for w in self.cluster.spec.workers if w.name == where.hostname)
-            return _send(method, where._replace(netloc=f"{worker.address}:{where.port}").geturl(), body)
+            return _send(
+                method, where._replace(netloc=f"{worker.address}:{where.port}").geturl(), body
+            )
         return _send(method, f"{url}?{urlencode(query)}", None)
 
     def put(self, path: str, data: bytes, **options: object) -> None:
         self.request("PUT", "CREATE", path, data, overwrite="true", **options)
 
     def put_on(self, worker: Host, path: str, data: bytes, **options: object) -> None:
-        """Puts a file whose first replica is on `worker`, which must have a namespace of its own."""
+        """Puts a file whose first replica is on `worker`, which must have its own namespace."""
         settings = [f"-Ddfs.{key}={value}" for key, value in options.items()]
         self.request("PUT", "MKDIRS", path.rpartition("/")[0])
         stock = ["--config", self.cluster.exports["HADOOP_STOCK_CONF_DIR"]]

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
@@ -39,6 +40,20 @@ def raise_on_termination() -> None:
     """Makes SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that clean-up runs."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+
+
+def exit_status_of(name: str, program: Callable[[], None]) -> int:
+    """Runs a program that uses a cluster, and says in one message why it has ended early."""
+    raise_on_termination()
+    try:
+        program()
+    except ClusterError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{name}: interrupted; nothing is left running", file=sys.stderr)
+        return 130
+    return 0
 
 
 @contextmanager

@@ -44,21 +44,12 @@ def show(client: Client) -> None:
         print(client.run("memloop", "status", *where).stdout, end="")
 
 
-def main() -> int:
+def main() -> None:
     spec = Spec(root=TARGET / "demo-cluster")
-    cluster.raise_on_termination()
     print(f"Starting Hadoop {spec.hadoop_version}, with MemLoop on two workers.", flush=True)
-    try:
-        with cluster.running(spec) as running:
-            show(Client(running))
-    except ClusterError as error:
-        print(f"demo: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("demo: interrupted; nothing is left running", file=sys.stderr)
-        return 130
+    with cluster.running(spec) as running:
+        show(Client(running))
     print("\nThe cluster is stopped. `make cluster-up` starts one that stays.")
-    return 0
 
 
-sys.exit(main())
+sys.exit(cluster.exit_status_of("demo", main))

@@ -15,7 +15,7 @@ if (($# == 0)); then
   echo "Usage: $tool [--config DIR] SUBCOMMAND|CLASSNAME [ARG...]" >&2
   exit 2
 fi
-classpath=$cluster_jars:${HADOOP_CONF_DIR:-$cluster_conf}${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}
+classpath=${cluster_jars:?}:${HADOOP_CONF_DIR:-$cluster_conf}${HADOOP_CLASSPATH:+:$HADOOP_CLASSPATH}
 
 subcommand=$1
 shift
@@ -43,5 +43,5 @@ case $tool:$subcommand in
     ;;
 esac
 
-read -ra options <<<"$cluster_java_options ${HADOOP_OPTS:-} ${HADOOP_CLIENT_OPTS:-}"
+read -ra options <<<"${cluster_java_options:?} ${HADOOP_OPTS:-} ${HADOOP_CLIENT_OPTS:-}"
 exec java "${options[@]}" -cp "$classpath" "$class" "$@"

@@ -108,8 +108,7 @@ def _yarn(spec: Spec) -> dict[str, str]:
 def _mapreduce(spec: Spec, jars: Jars) -> dict[str, str]:
     # The container's shell expands the variables, so each task uses its own node's hosts file.
     java = (
-        f"{jars.java_options} -Djdk.net.hosts.file=$HADOOP_CONF_DIR/hosts"
-        f" -cp {jars.all}:$CLASSPATH"
+        f"{jars.java_options} -Djdk.net.hosts.file=$HADOOP_CONF_DIR/hosts -cp {jars.all}:$CLASSPATH"
     )
     return {
         "mapreduce.framework.name": "yarn",

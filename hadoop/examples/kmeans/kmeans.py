@@ -16,6 +16,8 @@ from pathlib import Path
 Point = tuple[float, ...]
 
 CENTROIDS = "centroids"
+# A spreadsheet's error, such as #N/A, is no comment.
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 MALFORMED_LINES_LOGGED = 10
 
 
@@ -23,9 +25,11 @@ def parse(line: str) -> Point | None:
     """Empty for a blank line or a comment; None for a line that is not all numbers."""
     if "\0" in line:
         sys.exit("kmeans: the points are not UTF-8 text; save them as UTF-8")
-    text = line.split("#")[0].strip("\ufeff").strip().rstrip(",;")
+    text = COMMENT.sub("", line).strip("\ufeff").strip().rstrip(",;")
+    # Beside semicolons or tabs, a comma is part of a number, and must not make two of it.
+    separator = ";" if ";" in text else r"\s+" if "\t" in text else r"\s*,\s*|\s+"
     try:
-        point = tuple(float(word.strip('"')) for word in re.split(r"\s*[,;]\s*|\s+", text) if text)
+        point = tuple(float(word.strip('"')) for word in re.split(separator, text) if text)
     except ValueError:
         return None
     return point if all(map(math.isfinite, point)) else None
@@ -91,7 +95,7 @@ def first_points(lines: Iterable[str], k: int) -> list[Point]:
         found[point] = None
         if len(found) == k:
             return list(found)
-    sys.exit(f"kmeans: the input has fewer than {k} different points")
+    sys.exit(f"kmeans: the input has fewer than {k} different lines of numbers such as 1234.5")
 
 
 def seed(points: str, directory: str, k: int) -> None:

@@ -2,6 +2,7 @@ package io.memloop.examples;
 
 import java.io.IOException;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
@@ -44,6 +45,9 @@ public final class EdgeInputFormat extends FileInputFormat<Text, Text> {
   private static final class Reader extends RecordReader<Text, Text> {
     private static final int MALFORMED_LINES_LOGGED = 10;
 
+    /** How far down a title may push the header. */
+    private static final int TOP_LINES = 5;
+
     private final LineRecordReader lines = new LineRecordReader();
     private final Deque<String> ends = new ArrayDeque<>();
     private final Text source = new Text();
@@ -62,15 +66,32 @@ public final class EdgeInputFormat extends FileInputFormat<Text, Text> {
       adjacency = conf.getBoolean(ADJACENCY, false);
       undirected = conf.getBoolean(UNDIRECTED, false);
       lines.initialize(split, context);
-      List<String> first = ((FileSplit) split).getStart() == 0 ? nextLine() : null;
-      if (first != null) {
-        List<String> second = nextLine();
-        if (EdgeLines.isHeader(first, second)) {
-          task.getCounter(Lines.HEADERS).increment(1);
-        } else {
-          take(first);
-        }
-        take(second);
+      if (((FileSplit) split).getStart() == 0) {
+        takeTop();
+      }
+    }
+
+    private void takeTop() throws IOException {
+      List<List<String>> top = new ArrayList<>();
+      for (List<String> line = nextLine();
+          line != null;
+          line = top.size() < TOP_LINES ? nextLine() : null) {
+        top.add(line);
+      }
+      int header = EdgeLines.headerOf(top);
+      if (header >= 0 && !undirected && EdgeLines.namesTargetFirst(top.get(header))) {
+        throw new IOException(
+            file + " has the header " + top.get(header) + "; put the source column first");
+      }
+      top.subList(0, Math.max(0, header)).forEach(this::skip);
+      top.subList(header + 1, top.size()).forEach(this::take);
+      task.getCounter(Lines.HEADERS).increment(header < 0 ? 0 : 1);
+    }
+
+    private void skip(List<String> fields) {
+      task.getCounter(Lines.MALFORMED).increment(1);
+      if (malformed++ < MALFORMED_LINES_LOGGED) {
+        System.err.println(file + ": skipped a malformed line: " + fields);
       }
     }
 
@@ -90,15 +111,9 @@ public final class EdgeInputFormat extends FileInputFormat<Text, Text> {
     }
 
     private void take(List<String> fields) {
-      if (fields == null) {
-        return;
-      }
       List<String> names = adjacency ? fields : fields.subList(0, Math.min(2, fields.size()));
-      if (names.contains("") || (names.size() < 2 && !adjacency)) {
-        task.getCounter(Lines.MALFORMED).increment(1);
-        if (malformed++ < MALFORMED_LINES_LOGGED) {
-          System.err.println(file + ": skipped a malformed line: " + fields);
-        }
+      if (!EdgeLines.areNames(names) || (names.size() < 2 && !adjacency)) {
+        skip(fields);
         return;
       }
       if (names.size() == 1) {

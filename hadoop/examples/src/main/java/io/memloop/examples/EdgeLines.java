@@ -8,9 +8,13 @@ import java.util.regex.Pattern;
 final class EdgeLines {
   private static final Pattern NUMBER = Pattern.compile("-?\\d+");
   private static final Pattern SPACED_URLS = Pattern.compile("\\S*[^,; ] +\\w+://.*");
+  private static final Pattern ERROR_CELL = Pattern.compile("#(N/A|[A-Z/0]+[!?])");
+  private static final String TARGET = "dst|dest|destination|target|to|end";
   private static final Pattern COLUMN_NAME =
       Pattern.compile(
-          "(?i)(src|source|from|start|dst|dest|destination|target|to|end)[ _]?(node|vertex|page|url)?[ _]?(id)?|(node|vertex|id)[ _]?[12]");
+          "(?i)(src|source|from|start|"
+              + TARGET
+              + ")[ _]?(node|vertex|page|url)?[ _]?(id)?|(node|vertex|id)[ _]?[12]");
 
   private EdgeLines() {}
 
@@ -54,7 +58,9 @@ final class EdgeLines {
   /** A '#' inside a name, as in a URL, starts no comment. */
   private static String withoutComment(String line) {
     int hash = line.indexOf('#');
-    while (hash > 0 && line.charAt(hash - 1) > ' ') {
+    while (hash >= 0
+        && ((hash > 0 && line.charAt(hash - 1) > ' ')
+            || ERROR_CELL.matcher(line.substring(hash)).lookingAt())) {
       hash = line.indexOf('#', hash + 1);
     }
     return line.startsWith("%") ? "" : (hash < 0 ? line : line.substring(0, hash)).trim();
@@ -69,20 +75,39 @@ final class EdgeLines {
     return mark == ' ' || SPACED_URLS.matcher(line).matches() ? ' ' : mark;
   }
 
-  /** Whether a file's first line names its columns. {@code second} may be null. */
-  static boolean isHeader(List<String> first, List<String> second) {
-    if (first.size() < 2) {
-      return false;
+  /** False if a field is empty, or is what a spreadsheet has in place of a value. */
+  static boolean areNames(List<String> fields) {
+    for (String field : fields) {
+      if (field.isEmpty()
+          || field.equals("-")
+          || (field.charAt(0) == '#' && ERROR_CELL.matcher(field).matches())) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Which of a file's first lines names its columns; -1 if none. */
+  static int headerOf(List<List<String>> top) {
+    for (int at = 0; at < top.size(); at++) {
+      if (count(top.get(at), COLUMN_NAME) == 2) {
+        return at;
+      }
     }
     boolean wordsAboveNumbers =
-        second != null
-            && second.size() >= 2
-            && count(first, NUMBER) == 0
-            && count(second, NUMBER) == 2;
-    return wordsAboveNumbers || count(first, COLUMN_NAME) == 2;
+        top.size() > 1
+            && top.get(0).size() > 1
+            && count(top.get(0), NUMBER) == 0
+            && count(top.get(1), NUMBER) == 2;
+    return wordsAboveNumbers ? 0 : -1;
+  }
+
+  static boolean namesTargetFirst(List<String> header) {
+    return COLUMN_NAME.matcher(header.get(0)).matches()
+        && header.get(0).matches("(?i)(" + TARGET + ").*");
   }
 
   private static long count(List<String> fields, Pattern pattern) {
-    return fields.subList(0, 2).stream().filter(field -> pattern.matcher(field).matches()).count();
+    return fields.stream().limit(2).filter(field -> pattern.matcher(field).matches()).count();
   }
 }

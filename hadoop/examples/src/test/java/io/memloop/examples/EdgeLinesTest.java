@@ -5,6 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -45,11 +47,24 @@ class EdgeLinesTest {
     assertEquals(asList("say \"x\"", "c"), EdgeLines.fields("\"say \"\"x\"\"\",c"));
   }
 
+  private static int headerOf(String... lines) {
+    return EdgeLines.headerOf(Stream.of(lines).map(EdgeLines::fields).collect(Collectors.toList()));
+  }
+
   @Test
   void aHeaderIsKnownByItsNamesOrByTheNumbersBelowIt() {
-    assertTrue(EdgeLines.isHeader(asList("FromNodeId", "ToNodeId"), asList("a", "b")));
-    assertTrue(EdgeLines.isHeader(asList("citing", "cited"), asList("1", "2")));
-    assertFalse(EdgeLines.isHeader(asList("ann", "bob"), asList("bob", "cy")));
-    assertFalse(EdgeLines.isHeader(asList("1", "2"), asList("2", "3")));
+    assertEquals(0, headerOf("FromNodeId ToNodeId", "a b"));
+    assertEquals(0, headerOf("citing cited", "1 2"));
+    assertEquals(2, headerOf("sep=,", "Weekly report", "source,target", "1,2"));
+    assertEquals(-1, headerOf("ann bob", "bob cy"));
+    assertEquals(-1, headerOf("1 2", "2 3"));
+    assertTrue(EdgeLines.namesTargetFirst(asList("Target", "Source")));
+    assertFalse(EdgeLines.namesTargetFirst(asList("topic", "page")));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {",b", "-,-", "#N/A,b", "a #DIV/0!"})
+  void whatStandsForAMissingValueIsNoName(String line) {
+    assertFalse(EdgeLines.areNames(EdgeLines.fields(line)));
   }
 }

@@ -18,6 +18,8 @@ public final class Settings {
   public static final String REUSE_IGNORE = "memloop.reuse.ignore";
   public static final String COMPARE = "memloop.compare.enabled";
 
+  public static final String SORT = "memloop.sort.enabled";
+
   private Settings() {}
 
   /** Every switch is on unless it is set to false. */

@@ -35,6 +35,11 @@ public final class Comparison {
 
   private double distance;
 
+  /** Whether some key has fewer records than before, and whether some key has more. */
+  boolean lost;
+
+  boolean gained;
+
   /** {@code kind} is a built-in's name, or that of a {@link RecordDistance} class. */
   public Comparison(String kind, Configuration conf) {
     this.kind = kind;
@@ -75,11 +80,16 @@ public final class Comparison {
     }
     if (kind.equals(CHANGED)) {
       // A record that one side has in place of another with its key counts once.
-      Map<String, Integer> changes = countsOf(onlyBefore);
-      countsOf(onlyAfter).forEach((key, count) -> changes.merge(key, count, Math::max));
-      changes.values().forEach(count -> merge(count));
+      Map<String, Integer> removed = countsOf(onlyBefore);
+      Map<String, Integer> added = countsOf(onlyAfter);
+      removed.forEach((key, count) -> lost |= count > added.getOrDefault(key, 0));
+      added.forEach((key, count) -> gained |= count > removed.getOrDefault(key, 0));
+      added.forEach((key, count) -> removed.merge(key, count, Math::max));
+      removed.values().forEach(this::merge);
       return;
     }
+    lost = !onlyBefore.isEmpty();
+    gained = !onlyAfter.isEmpty();
     onlyBefore.forEach((key, values) -> values.forEach(value -> pair(key, value, null)));
     onlyAfter.forEach((key, values) -> values.forEach(value -> pair(key, null, value)));
   }

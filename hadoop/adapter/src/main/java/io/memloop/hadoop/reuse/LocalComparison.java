@@ -11,8 +11,9 @@ import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.TaskAttemptID;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
+import org.apache.hadoop.mapreduce.task.TaskAttemptContextImpl;
 import org.apache.hadoop.util.Progressable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -40,9 +41,9 @@ public final class LocalComparison {
     return name.matches() ? Integer.parseInt(name.group(1)) : -1;
   }
 
-  private static List<Path> filesOf(Configuration conf, String output, int partition)
+  private static List<Path> filesOf(Configuration conf, Path output, int partition)
       throws IOException {
-    return outputFiles(conf, new Path(output)).stream()
+    return outputFiles(conf, output).stream()
         .map(FileStatus::getPath)
         .filter(file -> partitionOf(file) == partition)
         .collect(Collectors.toList());
@@ -52,14 +53,21 @@ public final class LocalComparison {
   static void report(Configuration conf, TaskAttemptID attempt, Progressable alive) {
     int partition = attempt.getTaskID().getId();
     try {
-      List<Path> previous = filesOf(conf, conf.get(StepKeys.PREVIOUS_OUTPUT), partition);
-      List<Path> current = filesOf(conf, conf.get(MRJobConfig.TASK_OUTPUT_DIR), partition);
+      List<Path> previous = filesOf(conf, new Path(conf.get(StepKeys.PREVIOUS_OUTPUT)), partition);
+      Path uncommitted =
+          FileOutputCommitter.getTaskAttemptPath(
+              new TaskAttemptContextImpl(conf, attempt), new Path(conf.get(StepKeys.OUTPUT)));
+      List<Path> current = filesOf(conf, uncommitted, partition);
       Comparison comparison = new Comparison(conf.get(StepKeys.DISTANCE), conf);
       comparison.add(conf, previous, current, alive);
       Json report =
           Json.of(
               "distance",
               comparison.distance(),
+              "lost",
+              comparison.lost,
+              "gained",
+              comparison.gained,
               "previous_files",
               previous.size(),
               "files",
@@ -75,8 +83,13 @@ public final class LocalComparison {
    * partitioned alike.
    */
   public static boolean gather(List<Json> reports, int previousFiles, int files, Comparison total) {
+    boolean keysMayHaveMoved =
+        reports.size() > 1
+            && reports.stream().anyMatch(report -> report.flag("lost"))
+            && reports.stream().anyMatch(report -> report.flag("gained"));
     boolean covered =
-        previousFiles == files
+        !keysMayHaveMoved
+            && previousFiles == files
             && reports.stream().mapToLong(report -> report.number("previous_files")).sum() == files
             && reports.stream().mapToLong(report -> report.number("files")).sum() == files;
     if (covered) {

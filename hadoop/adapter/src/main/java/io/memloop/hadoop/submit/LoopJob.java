@@ -8,6 +8,7 @@ import io.memloop.hadoop.reuse.LocalComparison;
 import io.memloop.hadoop.reuse.LoopShuffle;
 import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReduceInputCache;
+import io.memloop.hadoop.sort.GroupingSort;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -22,6 +23,7 @@ import org.apache.hadoop.mapreduce.JobSubmissionFiles;
 import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.util.QuickSort;
 
 /** Rewrites the staged files of a job that is part of a loop. The user's own job is not touched. */
 final class LoopJob {
@@ -55,6 +57,12 @@ final class LoopJob {
     }
     if (job.get(StepKeys.PARTITIONS) != null || job.get(StepKeys.DISTANCE) != null) {
       job.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, LoopShuffle.class.getName());
+    }
+    if (Settings.isOn(job, Settings.SORT)
+        && QuickSort.class
+            .getName()
+            .equals(job.getTrimmed(MRJobConfig.MAP_SORT_CLASS, QuickSort.class.getName()))) {
+      job.set(MRJobConfig.MAP_SORT_CLASS, GroupingSort.class.getName());
     }
     try (OutputStream out =
         FileSystem.create(

@@ -1,9 +1,11 @@
 package io.memloop.hadoop.reuse;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.memloop.hadoop.common.Json;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Iterator;
@@ -38,6 +40,17 @@ class ComparisonTest {
   void recordsAreMatchedByKey(String kind, String before, String after, double wanted)
       throws IOException {
     assertEquals(wanted, distance(kind, before, after));
+  }
+
+  @Test
+  void reportsAreRefusedIfAKeyMayHaveMovedBetweenPartitions() {
+    Json lost = Json.of("distance", 1, "lost", true, "previous_files", 1, "files", 1);
+    Json gained = Json.of("distance", 2, "gained", true, "previous_files", 1, "files", 1);
+    Comparison total = new Comparison("sum", new Configuration(false));
+    assertFalse(LocalComparison.gather(Arrays.asList(lost, gained), 2, 2, total));
+    assertFalse(LocalComparison.gather(Arrays.asList(gained), 2, 2, total));
+    assertTrue(LocalComparison.gather(Arrays.asList(gained, gained), 2, 2, total));
+    assertEquals(4, total.distance());
   }
 
   @Test
