@@ -15,6 +15,8 @@ use crate::store::{Source, Version};
 const WINDOW: u64 = 1 << 20;
 /// Two, because the kernel's readahead may overtake a read.
 const WINDOWS_KEPT: usize = 2;
+/// With small splits, readahead may reach several before the reader is back at the first.
+const HEADS_KEPT: usize = 4;
 
 pub struct Reader {
     cache: Arc<Cache>,
@@ -27,8 +29,8 @@ struct Cursor {
     /// The split being read, and its lease unless it has to be read uncached.
     split: Option<(u32, Option<Arc<Lease>>)>,
     windows: VecDeque<(u64, Bytes)>,
-    /// Keeps the head of the split that was last missed.
-    head: Option<Arc<Head>>,
+    /// Keeps the heads that this reader has read, until it goes further into their splits.
+    heads: VecDeque<(u32, Arc<Head>)>,
 }
 
 impl Cursor {
@@ -121,9 +123,9 @@ impl Reader {
         };
         let mut lease = self.cache.lease(self.version(), split, Reading::default());
         if lease.is_none() && self.version().cacheable {
-            let head = self.cache.heads.of(self.version().key.split(split));
-            cursor.head = Some(head.clone());
-            let mut head = head.lock().await;
+            let shared = self.cache.heads.of(self.version().key.split(split));
+            cursor.heads.retain(|(of, _)| *of != split);
+            let mut head = shared.lock().await;
             lease = self.cache.lease(self.version(), split, Reading::default());
             // A line reader runs a little past its split. That is no reason to fetch the next.
             let just_past = window.start == range.start
@@ -134,6 +136,8 @@ impl Reader {
                     *head = self.cache.read_through(&*self.source, window.clone()).await.ok()?;
                 }
                 cursor.remember(window.start, head.clone());
+                cursor.heads.truncate(HEADS_KEPT - 1);
+                cursor.heads.push_front((split, shared.clone()));
                 return None;
             } else if lease.is_none() {
                 // The last split may have to give way to this one.
