@@ -151,6 +151,27 @@ def test_maps_run_where_their_split_is_cached_and_not_where_its_replica_is(clien
     assert client.table(f"{home}/out") == cached_on
 
 
+WAIT_FOR_THE_OTHER_WORKER = """
+import os, sys, time
+if os.environ["NM_HOST"] == "worker2":
+    open("{local}/go", "w").close()
+while not os.path.exists("{local}/go"):
+    time.sleep(0.05)
+print(sys.stdin.read().strip(), os.environ["NM_HOST"], sep="\\t")
+"""
+
+
+def test_an_idle_node_takes_over_from_a_full_one_and_caches_the_split(cluster, client, home, local):
+    for number in range(cluster.spec.slots + 1):
+        client.put(f"{home}/in/{number}", f"{number}\n".encode())
+    client.memloop("warm", in_mount(cluster, "worker1", f"{home}/in"))
+    job = ["-input", f"{home}/in", "-output", f"{home}/out", "-numReduceTasks", "0"]
+    client.run(*streaming(client, local, WAIT_FOR_THE_OTHER_WORKER.format(local=local), *job))
+    [moved] = [name for name, host in client.table(f"{home}/out").items() if host == "worker2"]
+    [file] = client.memloop("ls", client.uri(f"{home}/in/{moved}"))["files"]
+    assert file["nodes"] == ["worker1", "worker2"]
+
+
 def test_a_job_runs_without_the_coordinator(cluster, client, home):
     text = prose(MIB // 2)
     client.put(f"{home}/in", text)

@@ -77,6 +77,19 @@ def test_combiner_secondary_sort_partitioner_and_multiple_inputs(client, home, l
     assert any("the driver reads it" in note for note in last["notes"]) == ("compare" in off)
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("action", "path", "why"),
+    [("read", "state/0/start", "read HDFS files besides"), ("write", "side", "write side outputs")],
+)
+def test_mappers_that_touch_other_files_are_not_skipped(client, home, local, action, path, why):
+    ordered = Ordered(client, home, local)
+    _, last = iterations(client.run(*ordered.command(2, f"-Dordered.{action}={home}/{path}")))
+    ordered.check(last)
+    assert counter(last, "MAPS_SKIPPED") == 0
+    assert why in last["notes"][0]
+
+
 def test_a_killed_worker_costs_only_time(cluster, client, home, local):
     ordered = Ordered(client, home, local, replication=2)
     options = ["-Ddfs.replication=2", "-Dmapreduce.client.submit.file.replication=2"]

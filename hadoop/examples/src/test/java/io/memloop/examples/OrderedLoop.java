@@ -4,9 +4,11 @@ import io.memloop.hadoop.RecordDistance;
 import io.memloop.hadoop.loop.Distance;
 import io.memloop.hadoop.loop.Loop;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.Text;
@@ -65,6 +67,22 @@ public final class OrderedLoop {
 
   /** A line is a group, a place of two digits and an amount. */
   public static final class FactMapper extends Mapper<LongWritable, Text, Text, LongWritable> {
+    /** On request, does what a mapper whose output is reused must not. */
+    @Override
+    protected void setup(Context context) throws IOException {
+      Configuration conf = context.getConfiguration();
+      FileSystem fs = FileSystem.get(conf);
+      if (conf.get("ordered.read") != null) {
+        fs.open(new Path(conf.get("ordered.read"))).close();
+      }
+      if (conf.get("ordered.write") != null) {
+        try (OutputStream out =
+            fs.create(new Path(conf.get("ordered.write"), context.getTaskAttemptID().toString()))) {
+          out.write(1);
+        }
+      }
+    }
+
     @Override
     protected void map(LongWritable offset, Text line, Context context)
         throws IOException, InterruptedException {
