@@ -15,7 +15,7 @@ invariant = ["/oversize/in"]
 
 [[step]]
 name = "count"
-command = '''mapred streaming -D mapreduce.job.reduces=1 -D mapreduce.task.io.sort.mb=16 \\
+command = '''mapred streaming -D mapreduce.job.name=count -D mapreduce.task.io.sort.mb=16 \\
   -input /oversize/in -output /oversize/{iteration} -mapper "wc -l" -reducer cat'''
 output = "/oversize/{iteration}"
 """

@@ -67,7 +67,7 @@ def _largest_share(cluster: Cluster) -> float:
 
 
 def _phases(cluster: Cluster, since: float, iterations: list[Any]) -> dict[str, dict[str, float]]:
-    """Divides each job's time at its last map's end and its last shuffle's end."""
+    """Divides each job's time at the ends of its maps and shuffles. It has its step's name."""
     millis: dict[str, Counter[str]] = {}
     for job in cluster.get("history-web", _JOBS)["jobs"]["job"]:
         if job["submitTime"] < since * 1000:
@@ -90,8 +90,9 @@ def _phases(cluster: Cluster, since: float, iterations: list[Any]) -> dict[str, 
         for phase, start, end in zip(PHASES[1:], marks, marks[1:], strict=False):
             spent[phase] += end - start
     phases = {}
-    for number, (name, spent) in enumerate(millis.items()):
-        whole = sum(iteration["steps"][number]["seconds"] for iteration in iterations)
+    steps = [step for iteration in iterations for step in iteration["steps"]]
+    for name, spent in millis.items():
+        whole = sum(step["seconds"] for step in steps if step["name"] == name)
         within = {phase: spent[phase] / 1000 for phase in PHASES[1:]}
         phases[name] = {PHASES[0]: whole - sum(within.values()), **within}
     return phases
