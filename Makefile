@@ -16,7 +16,7 @@ SUITE ?= mount
 
 build:
 	@mount-scripts/setup.sh run
-	cargo build --release --locked
+	cargo build --release --locked --bins --examples
 	@$(MAKE) --no-print-directory -s $(JARS)
 
 $(JARS): $(JAVA_SOURCES)
@@ -55,6 +55,7 @@ test: lint build
 	$(VENV)/pytest
 
 soak: tools build
+	@mount-scripts/setup.sh soak
 	$(VENV)/pytest -m soak
 
 bench: tools build

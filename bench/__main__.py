@@ -7,10 +7,10 @@ import sys
 from localcluster import cluster
 from localcluster.spec import ClusterError
 
-from . import loop, mount
+from . import level, loop, mount
 from .report import Report
 
-SUITES = {"mount": mount.run, "loop": loop.run}
+SUITES = {"mount": mount.run, "loop": loop.run, "level": level.run}
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from localcluster.spec import EXAMPLES_JAR, ClusterError, Spec
 
 from . import oversize, plot
 from .network import Network
-from .report import DIRECTORY, Report, progress, table
+from .report import DIRECTORY, Report, chosen, progress, table
 from .runs import PHASES, Run, restart_mounts, timed
 
 ITERATIONS = 10
@@ -168,9 +168,7 @@ GROUPS: dict[str, Callable[[Suite], None]] = {
 
 def run(report: Report) -> None:
     default = GROUPS if os.environ.get("FULL") == "1" else ["pagerank"]
-    chosen = os.environ.get("ONLY", "").replace(",", " ").split() or list(default)
-    if not set(chosen) <= GROUPS.keys():
-        raise ClusterError(f"ONLY takes some of {', '.join(GROUPS)}")
+    names = chosen(GROUPS, default)
     edges = round(EDGES_AT_SCALE_1 * scale())
     network = Network()
     spec = Spec(
@@ -185,5 +183,5 @@ def run(report: Report) -> None:
         suite = Suite(Client(cluster), network, report)
         if chosen != ["oversize"]:
             suite.load(edges)
-        for group in chosen:
+        for group in names:
             GROUPS[group](suite)

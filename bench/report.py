@@ -3,16 +3,25 @@
 import json
 import os
 import platform
+import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from localcluster.spec import TARGET
+from localcluster.spec import TARGET, ClusterError
 
 DIRECTORY = TARGET / "bench"
 
 
 def progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def chosen(groups: Collection[str], default: Collection[str]) -> list[str]:
+    """The groups of a suite that ONLY names."""
+    names = os.environ.get("ONLY", "").replace(",", " ").split() or list(default)
+    if unknown := [name for name in names if name not in groups]:
+        raise ClusterError(f"ONLY takes {', '.join(groups)}; not {', '.join(unknown)}")
+    return names
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -27,19 +36,38 @@ class Report:
         self.file = DIRECTORY / f"{suite}.json"
         self.figures: dict[str, float] = {}
         self.details: dict[str, object] = {}
-        self._rows = [["ID", "FIGURE", "TARGET", ""]]
+        self._rows = [["ID", "FIGURE", "TARGET", "", ""]]
         DIRECTORY.mkdir(parents=True, exist_ok=True)
 
     def add(
-        self, name: str, value: float, least: float | None = None, most: float | None = None
+        self,
+        name: str,
+        value: float,
+        least: float | None = None,
+        most: float | None = None,
+        remark: str = "",
     ) -> None:
         self.figures[name] = value
         target = f"at least {least}" if least else f"at most {most}" if most else "-"
         missed = (least is not None and value < least) or (most is not None and value > most)
-        self._rows.append([name, f"{value:.3f}", target, "MISSED" if missed else ""])
+        self._rows.append([name, f"{value:.4g}", target, "MISSED" if missed else "", remark])
+        progress(" ".join(self._rows[-1]))
         machine = {"cores": os.cpu_count(), "kernel": platform.release()}
         whole = {"figures": self.figures, "machine": machine, "details": self.details}
         self.file.write_text(json.dumps(whole, indent=1) + "\n")
+
+    def add_median(
+        self,
+        name: str,
+        values: Sequence[float],
+        least: float | None = None,
+        most: float | None = None,
+        ideal: float | None = None,
+    ) -> None:
+        self.details[name] = {"values": values, "ideal": ideal}
+        remark = f"{len(values)} from {min(values):.4g} to {max(values):.4g}"
+        remark += f"; ideal {ideal:.4g}" if ideal else ""
+        self.add(name, statistics.median(values), least, most, remark)
 
     def print(self) -> None:
         print(f"\n{table(self._rows)}\n\nWritten to {self.file}")

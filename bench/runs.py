@@ -66,20 +66,29 @@ def _largest_share(cluster: Cluster) -> float:
     return float(max(held) / (sum(held) or 1))
 
 
+def _attempts(cluster: Cluster, job: str) -> list[Any]:
+    tasks = f"{_JOBS}/{job}/tasks"
+    return [
+        attempt
+        for task in cluster.get("history-web", tasks)["tasks"]["task"]
+        for attempt in cluster.get("history-web", f"{tasks}/{task['id']}/attempts")["taskAttempts"][
+            "taskAttempt"
+        ]
+    ]
+
+
+def attempts_of_last_job(cluster: Cluster) -> list[Any]:
+    last = max(app["id"] for app in cluster.get("rm-web", "/ws/v1/cluster/apps")["apps"]["app"])
+    return _attempts(cluster, last.replace("application", "job"))
+
+
 def _phases(cluster: Cluster, since: float, iterations: list[Any]) -> dict[str, dict[str, float]]:
     """Divides each job's time at the ends of its maps and shuffles. It has its step's name."""
     millis: dict[str, Counter[str]] = {}
     for job in cluster.get("history-web", _JOBS)["jobs"]["job"]:
         if job["submitTime"] < since * 1000:
             continue
-        tasks = f"{_JOBS}/{job['id']}/tasks"
-        attempts = [
-            attempt
-            for task in cluster.get("history-web", tasks)["tasks"]["task"]
-            for attempt in cluster.get("history-web", f"{tasks}/{task['id']}/attempts")[
-                "taskAttempts"
-            ]["taskAttempt"]
-        ]
+        attempts = _attempts(cluster, job["id"])
         marks = [
             min(attempt["startTime"] for attempt in attempts),
             max(attempt["finishTime"] for attempt in attempts if attempt["type"] == "MAP"),

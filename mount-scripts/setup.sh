@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
 # Installs what this machine lacks. `run`: what building and the local cluster need.
 # `test`: that, and the linters and test tools. Python's tools go under target/.
+# `soak`: what the longer tests need besides.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # command:Debian package
 needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3 python3:python3)
+if [[ $1 == soak ]]; then
+  needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod)
+fi
 if [[ $1 == test ]]; then
   needs+=(shellcheck:shellcheck rsync:rsync fio:fio tc:iproute2)
 fi

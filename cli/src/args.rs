@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use memloop_proto::client::{Contact, Secret};
 
-use crate::units;
+use crate::{places, units};
 
 pub const DEFAULT_COORDINATOR: &str = "127.0.0.1:7480";
 
@@ -46,6 +46,10 @@ pub enum Command {
     Evict(PathArgs),
     /// Run a loop of jobs that a TOML file declares
     Run(RunArgs),
+    /// Even out the progress of this node's YARN tasks, with cgroups
+    Level(LevelArgs),
+    /// Draw a job's tasks by phase, as SVG
+    Timeline(TimelineArgs),
     /// Print the Hadoop settings that switch MemLoop on
     HadoopConf(HadoopConfArgs),
 }
@@ -154,6 +158,7 @@ pub struct CoordinatorArgs {
 #[derive(Args)]
 pub struct StatusArgs {
     /// The node to show [default: the whole cluster]
+    #[arg(conflicts_with = "local")]
     pub mountpoint: Option<PathBuf>,
     /// Refresh every second until interrupted
     #[arg(long)]
@@ -161,6 +166,8 @@ pub struct StatusArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub leveler: LevelerArgs,
     #[command(flatten)]
     pub cluster: ClusterArgs,
 }
@@ -197,6 +204,68 @@ pub struct RunArgs {
     /// Print each iteration as one line of JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct StateArgs {
+    /// The leveler's journal and profiles [default: /var/lib/memloop or ~/.local/state/memloop]
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+impl StateArgs {
+    pub fn directory(&self) -> anyhow::Result<PathBuf> {
+        Ok(self.state_dir.clone().map_or_else(places::state, Ok)?)
+    }
+}
+
+#[derive(Args)]
+pub struct LevelerArgs {
+    /// Ask this machine's leveler for its tasks, and not the coordinator
+    #[arg(long)]
+    pub local: bool,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+#[derive(Args)]
+pub struct LevelArgs {
+    /// Print what would be changed, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Undo what a leveler that has crashed left changed, and end
+    #[arg(long, conflicts_with = "dry_run")]
+    pub restore: bool,
+    /// How often tasks are looked at
+    #[arg(long, default_value = "300ms", value_name = "TIME", value_parser = units::interval)]
+    pub interval: Duration,
+    /// The coordinator to compare tasks through [default: none]
+    #[arg(long, value_name = "HOST:PORT", value_parser = units::address)]
+    pub coordinator: Option<String>,
+    /// Level only the containers of the NodeManager with this host name [default: all]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub node_name: Option<String>,
+    /// Print each change as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub state: StateArgs,
+    #[command(flatten)]
+    pub secret: SecretArgs,
+}
+
+#[derive(Args)]
+pub struct TimelineArgs {
+    /// A job's or an application's id
+    #[arg(value_parser = units::job)]
+    pub job: String,
+    /// Print the tasks as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub leveler: LevelerArgs,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
 }
 
 #[derive(Args)]

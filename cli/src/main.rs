@@ -8,7 +8,9 @@ mod files;
 mod loop_file;
 mod nodes;
 mod output;
+mod places;
 mod text_file;
+mod timeline;
 mod units;
 
 use std::process::ExitCode;
@@ -34,13 +36,20 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Unpin(args) => commands::residency::release(args, Release::Unpin).await,
         Command::Evict(args) => commands::residency::release(args, Release::Evict).await,
         Command::Run(args) => commands::run::run(args),
+        Command::Level(args) => commands::level::run(args).await,
+        Command::Timeline(args) => commands::timeline::run(args).await,
         Command::HadoopConf(args) => commands::hadoop_conf::run(args),
     }
 }
 
 fn main() -> ExitCode {
     let outcome = config::parse_command_line().and_then(|cli| {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let mut builder = match cli.command {
+            // Waking a second thread at each tick would be a good part of its CPU time.
+            Command::Level(_) => tokio::runtime::Builder::new_current_thread(),
+            _ => tokio::runtime::Builder::new_multi_thread(),
+        };
+        let runtime = builder.enable_all().build()?;
         let outcome = runtime.block_on(run(cli));
         // A thread may be stuck in a call to a frozen mount or store.
         runtime.shutdown_background();

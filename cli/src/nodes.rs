@@ -66,6 +66,11 @@ pub enum Node {
     Remote { coordinator: Box<Coordinator>, id: u32, name: String },
 }
 
+/// This machine's name as a node.
+pub fn name_or_host(name: Option<String>) -> Result<String> {
+    name.map_or_else(|| Ok(nix::unistd::gethostname()?.to_string_lossy().into_owned()), Ok)
+}
+
 pub fn mount_at(path: &Path) -> Result<mounts::Mount> {
     mounts::at(path)?.with_context(|| format!("{} is not a MemLoop mountpoint", path.display()))
 }

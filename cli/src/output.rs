@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
+use memloop_proto::TaskStatus;
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
@@ -18,6 +19,21 @@ pub fn plain(text: impl Display) -> String {
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| if special(c) { c.escape_default().collect() } else { c.to_string() };
     text.to_string().chars().map(shown).collect()
+}
+
+/// As text within XML or HTML.
+pub fn markup(text: &str) -> String {
+    let text = plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// `map 3`, or `map 3.1` for its second attempt.
+pub fn attempt_name(phase: &str, number: u32, attempt: u32) -> String {
+    if attempt == 0 { format!("{phase} {number}") } else { format!("{phase} {number}.{attempt}") }
+}
+
+pub fn task_name(task: &TaskStatus) -> String {
+    attempt_name(&task.phase, task.number, task.attempt)
 }
 
 pub fn say(message: impl Display) {

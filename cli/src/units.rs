@@ -49,6 +49,22 @@ pub fn node_timeout(text: &str) -> Result<Duration, String> {
     time_from(Duration::from_secs(2), text)
 }
 
+pub fn interval(text: &str) -> Result<Duration, String> {
+    let most = Duration::from_secs(5);
+    Some(positive_time(text)?).filter(|time| *time <= most).ok_or(format!("the most is {most:?}"))
+}
+
+/// YARN's application id, from that or from MapReduce's job id.
+pub fn job(text: &str) -> Result<String, String> {
+    match text.trim().split_once('_') {
+        Some(("job" | "application", numbers)) => Ok(format!("application_{numbers}")),
+        _ => {
+            Err("write an id such as job_1700000000000_0001 or application_1700000000000_0001"
+                .into())
+        }
+    }
+}
+
 pub fn address(text: &str) -> Result<String, String> {
     let text = text.trim();
     Contact::new(text, None).map(|_| text.to_owned()).map_err(|_| "write HOST:PORT".into())

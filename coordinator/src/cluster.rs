@@ -1,4 +1,4 @@
-//! The attached nodes, their splits, the loops, and the calls on their way to the nodes.
+//! The attached nodes, their splits and tasks, the loops, and the calls on their way to the nodes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Instant;
@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::catalog::{Catalog, NodeId};
 use crate::loops::Loops;
 use crate::scheduler::{self, Candidate};
+use crate::tasks::TaskBoard;
 
 struct Node {
     status: NodeStatus,
@@ -31,6 +32,7 @@ pub struct Cluster {
     nodes: BTreeMap<NodeId, Node>,
     catalog: Catalog,
     loops: Loops,
+    pub tasks: TaskBoard,
     last_node: u32,
     last_command: u64,
 }
@@ -99,7 +101,11 @@ impl Cluster {
     pub fn status(&self) -> ClusterStatus {
         let mut nodes: Vec<_> = self.nodes.values().map(|node| node.status.clone()).collect();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
-        ClusterStatus { nodes, loops: self.loops.status() }
+        ClusterStatus {
+            nodes,
+            loops: self.loops.status(),
+            tasks: self.tasks.running().cloned().collect(),
+        }
     }
 
     pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {

@@ -2,12 +2,12 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use memloop_proto::coordinator_server::Coordinator;
 use memloop_proto::{
-    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, LocateAnswer,
-    LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest,
+    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobRef, LevelReport,
+    LocateAnswer, LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
 };
 use parking_lot::RwLock;
 use tokio::sync::mpsc;
@@ -32,10 +32,12 @@ fn invalid(error: BadKey) -> Status {
 
 impl Service {
     /// Never returns.
-    pub async fn expire_loops(self) {
+    pub async fn expire(self) {
         loop {
             tokio::time::sleep(LEASE_CHECK_INTERVAL).await;
-            self.cluster.write().expire_loops();
+            let mut cluster = self.cluster.write();
+            cluster.expire_loops();
+            cluster.tasks.expire(Instant::now(), self.node_timeout);
         }
     }
 
@@ -98,6 +100,15 @@ impl Coordinator for Service {
     async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
         self.cluster.write().declare(request.into_inner()).map_err(invalid)?;
         Ok(Response::new(Empty {}))
+    }
+
+    async fn level(&self, request: Request<LevelReport>) -> Result<Response<Tasks>> {
+        let tasks = self.cluster.write().tasks.hear(request.into_inner(), Instant::now());
+        Ok(Response::new(Tasks { tasks }))
+    }
+
+    async fn timeline(&self, request: Request<JobRef>) -> Result<Response<Tasks>> {
+        Ok(Response::new(Tasks { tasks: self.cluster.read().tasks.of_job(&request.get_ref().job) }))
     }
 
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {

@@ -9,5 +9,6 @@ mod grpc;
 mod loops;
 mod scheduler;
 mod server;
+mod tasks;
 
 pub use server::{Options, ServeError, Server};

@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -54,7 +54,7 @@ impl Server {
         let listener =
             TcpListener::bind(listen).await.map_err(|e| ServeError::Listen(listen, e))?;
         let service = Service { cluster: Default::default(), node_timeout };
-        tokio::spawn(service.clone().expire_loops());
+        tokio::spawn(service.clone().expire());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let router = Routes::new(grpc)
@@ -89,10 +89,14 @@ fn json_routes(service: Service) -> Router {
     let declare = async |State(service): State<Service>, Json(request)| {
         as_json(service.declare(tonic::Request::new(request)).await)
     };
+    let timeline = async |State(service): State<Service>, Query(job)| {
+        as_json(service.timeline(tonic::Request::new(job)).await)
+    };
     Router::new()
         .route("/v1/status", get(status))
         .route("/v1/place", post(place))
         .route("/v1/loops", post(declare))
+        .route("/v1/timeline", get(timeline))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .with_state(service)
 }

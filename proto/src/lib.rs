@@ -32,6 +32,12 @@ impl Tier {
     }
 }
 
+impl TaskStatus {
+    pub fn is_running(&self) -> bool {
+        self.ended_millis == 0
+    }
+}
+
 impl From<call::Kind> for Call {
     fn from(kind: call::Kind) -> Self {
         Call { kind: Some(kind) }

@@ -30,6 +30,6 @@ fn flag(key: &str, value: &str) -> String {
 }
 
 fn property(key: &str, value: &str) -> String {
-    let value = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let value = output::markup(value);
     format!("  <property>\n    <name>{key}</name>\n    <value>{value}</value>\n  </property>")
 }

@@ -2,12 +2,14 @@
 
 pub mod coordinator;
 pub mod hadoop_conf;
+pub mod level;
 pub mod ls;
 pub mod mount;
 pub mod place;
 pub mod residency;
 pub mod run;
 pub mod status;
+pub mod timeline;
 pub mod unmount;
 
 use tokio::signal::unix::{SignalKind, signal};

@@ -5,19 +5,18 @@
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
+use memloop_cachefs::Limits;
 use memloop_cachefs::daemon::{Daemon, Options};
 use memloop_cachefs::store::{Location, StoreOptions};
-use memloop_cachefs::{Caller, Limits};
-use memloop_proto::ContentKey;
 use procfs::Current;
 use tokio::io::AsyncReadExt;
 
 use crate::args::MountArgs;
-use crate::{Usage, output};
+use crate::{Usage, nodes, output, places};
 
 const DEFAULT_MEMORY: u64 = 4 << 30;
 const DEFAULT_DISK: u64 = 50 << 30;
@@ -78,7 +77,7 @@ fn options(args: MountArgs) -> Result<Options> {
     let store = Location::parse(&args.store).map_err(|error| Usage(error.to_string()))?;
     let cache_dir = match args.cache_dir {
         Some(dir) => std::path::absolute(dir)?,
-        None => default_cache_dir(&args.mountpoint)?,
+        None => places::cache(&args.mountpoint)?,
     };
     let machine = machine_memory()?;
     let memory = args.memory.unwrap_or(DEFAULT_MEMORY.min(machine / 4));
@@ -89,10 +88,6 @@ fn options(args: MountArgs) -> Result<Options> {
     let free = cache_dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok());
     let disk =
         args.disk.unwrap_or(DEFAULT_DISK.min(free.map_or(0, |f| f.f_bavail * f.f_frsize / 2)));
-    let node_name = match args.node_name {
-        Some(name) => name,
-        None => nix::unistd::gethostname()?.to_string_lossy().into_owned(),
-    };
     Ok(Options {
         store,
         store_options: StoreOptions { webhdfs: args.hdfs.webhdfs, block_size: args.block_size },
@@ -102,7 +97,7 @@ fn options(args: MountArgs) -> Result<Options> {
         metadata_ttl: args.metadata_ttl,
         variant_ttl: args.variant_ttl,
         coordinator: args.coordinator.map(|address| args.secret.contact(&address)).transpose()?,
-        node_name,
+        node_name: nodes::name_or_host(args.node_name)?,
     })
 }
 
@@ -111,18 +106,4 @@ fn machine_memory() -> Result<u64> {
     let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
     let limit = |path| std::fs::read_to_string(path).ok()?.trim().parse().ok();
     Ok(limits.into_iter().filter_map(limit).fold(procfs::Meminfo::current()?.mem_total, u64::min))
-}
-
-/// One directory for each mountpoint.
-fn default_cache_dir(mountpoint: &Path) -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let base = match Caller::this_process().uid {
-        0 => PathBuf::from("/var/cache"),
-        _ => variable("XDG_CACHE_HOME")
-            .or_else(|| Some(variable("HOME")?.join(".cache")))
-            .ok_or_else(|| Usage("HOME is not set; give --cache-dir".into()))?,
-    };
-    let mountpoint: PathBuf = std::path::absolute(mountpoint)?.components().collect();
-    let id = ContentKey::of(&mountpoint.to_string_lossy()).to_string();
-    Ok(base.join("memloop").join(&id[..12]))
 }

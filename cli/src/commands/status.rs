@@ -1,9 +1,10 @@
 //! `memloop status`.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use memloop_proto::{ClusterStatus, LoopStatus, NodeStatus, RegionUse};
+use memloop_proto::{ClusterStatus, LoopStatus, NodeStatus, RegionUse, TaskStatus};
 
 use crate::args::StatusArgs;
 use crate::nodes::{self, Coordinator, Node};
@@ -22,6 +23,14 @@ pub async fn run(args: StatusArgs) -> anyhow::Result<()> {
             Some(node) => output::report(args.json, &node.status().await?, |s| {
                 format!("{clear}{}", of_node(s))
             })?,
+            None if args.leveler.local => {
+                let mut found = memloop_leveler::tasks_of(&args.leveler.state.directory()?)?;
+                found.tasks.retain(TaskStatus::is_running);
+                output::report(args.json, &found, |found| match &found.tasks[..] {
+                    [] => format!("{clear}No task is running."),
+                    tasks => format!("{clear}{}", of_tasks(tasks)),
+                })?;
+            }
             None => output::report(args.json, &coordinator.status().await?, |status| {
                 format!("{clear}{}", of_cluster(status))
             })?,
@@ -79,7 +88,14 @@ fn of_node(node: &NodeStatus) -> String {
 }
 
 fn of_cluster(cluster: &ClusterStatus) -> String {
-    if cluster.nodes.is_empty() {
+    let loops = (!cluster.loops.is_empty()).then(|| of_loops(&cluster.loops));
+    let tasks = (!cluster.tasks.is_empty()).then(|| of_tasks(&cluster.tasks));
+    let parts = [Some(of_nodes(&cluster.nodes)), loops, tasks];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+fn of_nodes(nodes: &[NodeStatus]) -> String {
+    if nodes.is_empty() {
         return "No node is attached. Mount with --coordinator to attach one.".into();
     }
     let row = |node: &NodeStatus| {
@@ -97,12 +113,7 @@ fn of_cluster(cluster: &ClusterStatus) -> String {
         ]
     };
     let header = ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS BY", "LOAD"];
-    let nodes = output::table(header, cluster.nodes.iter().map(row));
-    if cluster.loops.is_empty() {
-        nodes
-    } else {
-        format!("{nodes}\n\n{}", of_loops(&cluster.loops))
-    }
+    output::table(header, nodes.iter().map(row))
 }
 
 fn of_loops(loops: &[LoopStatus]) -> String {
@@ -118,4 +129,42 @@ fn of_loops(loops: &[LoopStatus]) -> String {
         ["LOOP", "ITERATION", "INVARIANT FILES", "DEPENDENT FILES"],
         loops.iter().map(row),
     )
+}
+
+/// A table for each job, with each note once below it.
+fn of_tasks(tasks: &[TaskStatus]) -> String {
+    let mut tasks: Vec<_> = tasks.iter().collect();
+    tasks.sort_by_key(|task| (&task.job, &task.phase, task.number, task.attempt));
+    let of_job = |tasks: &[&TaskStatus]| {
+        let notes: BTreeSet<_> =
+            tasks.iter().map(|task| &task.note).filter(|note| !note.is_empty()).collect();
+        let row = |task: &&TaskStatus| {
+            let known = |text: Option<String>| output::or_dash(text.unwrap_or_default());
+            let note = notes.iter().position(|note| **note == task.note);
+            [
+                output::task_name(task),
+                task.node.clone(),
+                known(task.stages.last().map(|stage| stage.name.clone())),
+                known(task.progress.map(|part| format!("{:.0}%", part * 100.0))),
+                known(task.seconds_left.map(|left| format!("{left:.0} s"))),
+                task.bottleneck.clone(),
+                format!("{:.2}", task.share),
+                format!("{:.0} s", task.cpu_seconds),
+                bytes(task.memory_bytes),
+                bytes(task.disk_bytes),
+                note.map_or(String::new(), |index| format!("({})", index + 1)),
+            ]
+        };
+        let header = [
+            "TASK", "NODE", "STAGE", "DONE", "ENDS IN", "BOUND BY", "SHARE", "CPU", "MEMORY",
+            "DISK", "",
+        ];
+        let title = plain(format_args!("{} {}", tasks[0].job, tasks[0].job_name));
+        let footnotes =
+            notes.iter().zip(1..).map(|(note, number)| plain(format_args!("({number}) {note}")));
+        let lines =
+            [title, output::table(header, tasks.iter().map(row))].into_iter().chain(footnotes);
+        lines.collect::<Vec<_>>().join("\n")
+    };
+    tasks.chunk_by(|a, b| a.job == b.job).map(of_job).collect::<Vec<_>>().join("\n\n")
 }

@@ -4,6 +4,7 @@ import io.memloop.hadoop.cache.Locations;
 import io.memloop.hadoop.cache.Streams;
 import io.memloop.hadoop.common.Coordinator;
 import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.progress.Beacon;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.URI;
@@ -40,6 +41,7 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
   public void initialize(URI uri, Configuration conf) throws IOException {
     super.initialize(uri, conf);
     streams = new Streams(this, conf, statistics);
+    Beacon.start(conf);
     boolean places =
         Settings.isOn(conf, Settings.PLACEMENT) && conf.get(Settings.COORDINATOR) != null;
     coordinator = places ? new Coordinator(conf) : null;

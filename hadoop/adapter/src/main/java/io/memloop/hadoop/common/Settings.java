@@ -17,8 +17,8 @@ public final class Settings {
   public static final String REUSE = "memloop.reuse.enabled";
   public static final String REUSE_IGNORE = "memloop.reuse.ignore";
   public static final String COMPARE = "memloop.compare.enabled";
-
   public static final String SORT = "memloop.sort.enabled";
+  public static final String PROGRESS = "memloop.progress.enabled";
 
   private Settings() {}
 

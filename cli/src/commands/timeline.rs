@@ -1,0 +1,28 @@
+//! `memloop timeline`.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::ensure;
+use memloop_proto::JobRef;
+
+use crate::args::TimelineArgs;
+use crate::nodes::Coordinator;
+use crate::{output, timeline};
+
+pub async fn run(args: TimelineArgs) -> anyhow::Result<()> {
+    let TimelineArgs { job, json, leveler, cluster } = args;
+    let mut found = match leveler.local {
+        true => memloop_leveler::tasks_of(&leveler.state.directory()?)?,
+        false => {
+            let ask = JobRef { job: job.clone() };
+            Coordinator::of(&cluster)?.ask(async |client| client.timeline(ask).await).await?
+        }
+    };
+    found.tasks.retain(|task| task.job == job);
+    ensure!(
+        !found.tasks.is_empty(),
+        "no task of {job} is known; `memloop level` must run on its nodes while it does"
+    );
+    let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
+    output::report(json, &found, |found| timeline::draw(&found.tasks, now))
+}

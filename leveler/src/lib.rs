@@ -1,0 +1,21 @@
+//! The leveler: shifts CPU and disk between a node's running tasks of one phase, so that they end
+//! together.
+//!
+//! `read` observes, `policy` decides without I/O, `cgroup` acts, and `engine` joins them. Only the
+//! processes of YARN's containers are touched, and no change is made before its undoing is on disk.
+
+mod cgroup;
+mod daemon;
+mod engine;
+mod error;
+mod handle;
+mod policy;
+mod profiles;
+mod read;
+mod state_dir;
+mod task;
+mod wave;
+
+pub use daemon::{Leveler, Options, restore, tasks_of};
+pub use error::Error;
+pub use wave::Change;

@@ -1,0 +1,188 @@
+//! One running task: its processes, what they have used, and how far it is.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use memloop_proto::{StageStart, TaskStatus};
+
+use crate::policy::course::Course;
+use crate::policy::profile::{Point, Profile, Trace};
+use crate::policy::rate::Rate;
+use crate::policy::{Cost, Resource};
+use crate::read::beacon::Beacon;
+use crate::read::identity::Identity;
+use crate::read::process::{Io, Process};
+
+/// A task that has not moved for this long gets YARN's share back: it neither starves into a
+/// timeout, nor takes from others for nothing.
+const STILL_SECONDS: f64 = 45.0;
+/// A JVM's compiler threads widen its start, so the peak counts from a little after it.
+const SETTLING_SECONDS: f64 = 3.0;
+const LEAST_NOTABLE_IO: u64 = 1 << 20;
+
+pub struct Task {
+    pub identity: Identity,
+    pub owner: u32,
+    /// The JVM, and then its descendants.
+    pub processes: Vec<Process>,
+    pub status: TaskStatus,
+    pub course: Course,
+    pub trace: Trace,
+    pub cpu: Rate,
+    pub peak_cpu: f64,
+    /// By the processes' own counters, which do not say on which device.
+    pub disk: Rate,
+    pub io: Io,
+    beacon: Option<Beacon>,
+    started: f64,
+    now: Point,
+    moved: f64,
+    estimable_since: Option<f64>,
+}
+
+pub fn unix_millis(seconds_ago: f64) -> u64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    ((now.as_secs_f64() - seconds_ago) * 1e3) as u64
+}
+
+impl Task {
+    pub fn new(identity: Identity, jvm: Process, owner: u32, started: f64, now: f64) -> Self {
+        let started_millis = unix_millis(now - started);
+        let status = TaskStatus {
+            job: identity.job.clone(),
+            phase: identity.phase.name().into(),
+            number: identity.number,
+            attempt: identity.attempt,
+            container: identity.container.clone(),
+            pid: jvm.pid.unsigned_abs(),
+            share: 1.0,
+            started_millis,
+            stages: vec![StageStart { name: "run".into(), millis: started_millis }],
+            ..TaskStatus::default()
+        };
+        Task {
+            identity,
+            owner,
+            processes: vec![jvm],
+            status,
+            course: Course::default(),
+            trace: Trace::default(),
+            cpu: Rate::default(),
+            peak_cpu: 0.0,
+            disk: Rate::default(),
+            io: Io::default(),
+            beacon: None,
+            started,
+            now: Point::default(),
+            moved: now,
+            estimable_since: None,
+        }
+    }
+
+    /// Reads its counters and its position. Returns false once its JVM has ended.
+    pub fn sample(&mut self, now: f64) -> bool {
+        let io_before = self.io.all;
+        if !self.count() {
+            return false;
+        }
+        let disk_bytes = (self.io.disk_read + self.io.disk_written) as f64;
+        let cost = Cost([now - self.started, self.status.cpu_seconds, disk_bytes]);
+        self.now = Point { io: self.io.all as f64, cost };
+        self.trace.extend(self.now);
+        self.cpu.observe(now, self.status.cpu_seconds);
+        self.disk.observe(now, disk_bytes);
+        if self.estimable_since.is_some_and(|since| now > since + SETTLING_SECONDS) {
+            self.peak_cpu = self.peak_cpu.max(self.cpu.get());
+        }
+        if self.follow_beacon(cost).unwrap_or(self.io.all > io_before) {
+            self.moved = now;
+        }
+        true
+    }
+
+    fn count(&mut self) -> bool {
+        let jvm = self.processes[0].pid;
+        let (mut cpu_seconds, mut memory_bytes, mut io) = (0.0, 0, Io::default());
+        self.processes.retain(|process| {
+            let Some(stat) = process.stat() else { return false };
+            let its = process.io().unwrap_or_default();
+            cpu_seconds += stat.cpu_seconds;
+            memory_bytes += stat.memory_bytes;
+            io = io.combine(its, u64::saturating_add);
+            true
+        });
+        if self.processes.first().is_none_or(|first| first.pid != jvm) {
+            return false;
+        }
+        // A child's counts leave the sum between its end and its parent's wait.
+        self.io = self.io.combine(io, u64::max);
+        self.status.cpu_seconds = self.status.cpu_seconds.max(cpu_seconds);
+        self.status.memory_bytes = memory_bytes;
+        self.status.io_bytes = self.io.all;
+        self.status.disk_bytes = self.status.disk_bytes.max(self.io.disk_read);
+        true
+    }
+
+    /// Whether the task has moved, if the adapter says.
+    fn follow_beacon(&mut self, cost: Cost) -> Option<bool> {
+        if self.beacon.is_none() {
+            self.beacon = Beacon::open(self.processes[0].pid, self.owner);
+        }
+        let moved = self.course.observe(self.beacon.as_ref()?.position()?, cost);
+        let stages = &mut self.status.stages;
+        if stages.len() == 1 {
+            stages[0].name = "start".into();
+        }
+        let is_new = |name: &&str| stages.iter().all(|known| known.name != *name);
+        if let Some(name) = self.course.stage().map(|stage| stage.name()).filter(is_new) {
+            stages.push(StageStart { name: name.into(), millis: unix_millis(0.0) });
+        }
+        Some(moved)
+    }
+
+    /// What is left, and where that figure is from.
+    fn estimate(&self, resource: Resource, profile: &Profile) -> Option<(f64, &'static str)> {
+        let by_adapter = self.course.left(resource, profile.scales).map(|left| (left, "adapter"));
+        let by_profile = || {
+            Some((profile.trace_for(self.identity.number)?.left(self.now, resource)?, "profile"))
+        };
+        by_adapter.or_else(by_profile).filter(|(left, _)| left.is_finite())
+    }
+
+    pub fn left(&self, resource: Resource, profile: &Profile) -> Option<f64> {
+        self.estimate(resource, profile).map(|(left, _)| left)
+    }
+
+    /// Brings the progress and the time left up to date.
+    pub fn predict(&mut self, now: f64, resource: Resource, profile: &Profile) {
+        let estimate = self.estimate(Resource::Time, profile);
+        let at_its_pace = estimate.map(|(left, _)| left);
+        let rate = match resource {
+            Resource::Time => 1.0,
+            Resource::Cpu => self.cpu.get(),
+            Resource::Disk => self.disk.get(),
+        };
+        let at_its_share =
+            self.left(resource, profile).filter(|_| rate > 0.0).map(|left| left / rate);
+        let elapsed = now - self.started;
+        self.estimable_since = estimate.map(|_| self.estimable_since.unwrap_or(now));
+        self.status.source = estimate.map_or("none", |(_, source)| source).into();
+        self.status.progress = at_its_pace.map(|left| elapsed / (elapsed + left));
+        // A rate near zero is a pause, not a share.
+        self.status.seconds_left =
+            at_its_pace.map(|left| at_its_share.unwrap_or(left).clamp(left / 8.0, left * 8.0));
+    }
+
+    pub fn is_still(&self, now: f64) -> bool {
+        now - self.moved > STILL_SECONDS
+    }
+
+    /// Whether it moves bytes, and next to none of them as disk I/O that is charged to it.
+    pub fn has_only_uncharged_io(&self) -> bool {
+        self.io.all >= LEAST_NOTABLE_IO && self.status.disk_bytes < self.io.all / 100
+    }
+
+    /// Whether its costs are those of a whole task, as far as can be told.
+    pub fn is_worth_learning(&self) -> bool {
+        self.course.stage().is_none() || self.course.is_complete()
+    }
+}

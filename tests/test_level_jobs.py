@@ -1,0 +1,92 @@
+"""The leveler beside real jobs on the real cluster."""
+
+import os
+import time
+from xml.etree import ElementTree
+
+import pytest
+
+from cgroups import cgroup_of
+from localcluster.client import finish
+from localcluster.leveler import levelling, put_work, toil
+from support import eventually, need_root
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+@pytest.fixture
+def leveler(cluster, local):
+    need_root()
+    with levelling(local / "state", "--coordinator", cluster.addresses["coordinator"]) as running:
+        yield running
+    assert "WARN" not in running.log.read_text()
+
+
+def watch(leveler, job):
+    """Every sighting of a task until the job ends."""
+    seen = []
+    while job.poll() is None:
+        seen += leveler.tasks()
+        time.sleep(0.15)
+    finish(job)
+    return seen
+
+
+def test_a_skewed_job_is_levelled_shown_and_drawn(client, home, leveler):
+    put_work(client, f"{home}/in", [4, 1, 1, 1, 1])
+    name = "<b>skew</b> & \u202eé"
+    options = [f"-Dmapreduce.job.name={name}", "-Dmapreduce.job.reduces=1"]
+    command = toil(client, f"{home}/in", f"{home}/out", "cpu 12000", *options)
+    job = client.start("env", "LC_ALL=C.UTF-8", *command)
+    if os.cpu_count() < 5:
+        [first] = eventually(lambda: [t for t in leveler.tasks() if t["share"] > 1.5], 90)[:1]
+        assert (first["phase"], first["number"], first["source"]) == ("map", 0, "adapter")
+        assert cgroup_of(first["pid"]).name == f"memloop-{first['container']}"
+    eventually(lambda: any(t["progress"] for t in client.memloop("status")["tasks"]), 90)
+    table = client.run("memloop", "status").stdout
+    assert "ENDS IN" in table and r"<b>skew</b> & \u{202e}é" in table
+    seen = watch(leveler, job)
+    assert sorted(client.output(f"{home}/out").split()[::2]) == [b"2000"] + [b"500"] * 4
+
+    longest = [task for task in seen if (task["phase"], task["number"]) == ("map", 0)]
+    assert len({task["progress"] for task in longest}) > 8
+    assert (
+        longest[-1]["progress"] > 0.8 and longest[-1]["cpu_seconds"] > 1.5 * seen[1]["cpu_seconds"]
+    )
+    assert any("none of its I/O can be levelled" in task["note"] for task in longest)
+
+    job_id = seen[0]["job"].replace("application", "job")
+    eventually(
+        lambda: sum(t["ended_millis"] > 0 for t in client.memloop("timeline", job_id)["tasks"]) == 6
+    )
+    for where in ([], ["--local", f"--state-dir={leveler.state}"]):
+        svg = ElementTree.fromstring(client.run("memloop", "timeline", job_id, *where).stdout)
+        texts = [text.text for text in svg.iter(f"{SVG}text")]
+        assert "<b>skew</b> &" in texts[0] and {"map phase", "reduce phase"} <= set(texts)
+        assert sum(" on " in text for text in texts) == 6
+
+
+def test_a_reduce_shows_its_position(client, home, leveler):
+    put_work(client, f"{home}/in", [1])
+    *job, _, mapper = toil(
+        client, f"{home}/in", f"{home}/out", "cpu 20000", "-Dmapreduce.job.reduces=1"
+    )
+    seen = watch(leveler, client.start(*job, "-mapper", "cat", "-reducer", mapper))
+    reducing = [task for task in seen if task["stages"][-1]["name"] == "reduce"]
+    parts = [task["progress"] for task in reducing if task["source"] == "adapter"]
+    assert len(set(parts)) >= 3 and parts[0] < parts[-1]
+
+
+def test_without_the_adapter_a_second_run_is_estimated_from_the_first(client, home, local, cluster):
+    need_root()
+    put_work(client, f"{home}/in", [1])
+    sources = []
+    for run in (9, 10):
+        name = f"-Dmapreduce.job.name=step {run}"
+        command = toil(client, f"{home}/in", f"{home}/out{run}", "cpu 20000", name)
+        with levelling(local / "state", "--dry-run") as leveler:
+            seen = watch(leveler, client.start(*command, stock=True))
+        sources.append({task["source"] for task in seen} - {"none"})
+    assert sources == [set(), {"profile"}]
+    parts = [task["progress"] for task in seen if task["progress"]]
+    assert min(parts) < 0.5 and max(parts) > 0.8

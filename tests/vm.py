@@ -1,0 +1,82 @@
+"""Runs a command on Debian's kernel in QEMU, with this machine's files and no network."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from localcluster.spec import TARGET
+
+MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "bfq"]
+# 100 reads a second for one reader, and 200 for all.
+SLOW_DISK = "driver=null-co,size=16G,latency-ns=10000000,throttling.iops-total=200,if=virtio"
+CGROUP_MOUNTS = {
+    1: "mount -t tmpfs none $at; for c in cpu blkio; do mkdir $at/$c;"
+    " mount -t cgroup -o $c none $at/$c; done",
+    2: "mount -t cgroup2 none $at",
+}
+INIT = """#!/busybox sh
+/busybox --install -s /bin
+for module in /modules/*; do insmod $module; done
+mount -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000,ro host /host
+mount -t proc none /host/proc; mount -t sysfs none /host/sys; mount -t devtmpfs none /host/dev
+mount -t tmpfs none /host/var/tmp
+ip link set lo up
+at=/host/sys/fs/cgroup; {cgroups}
+cp /job /host/var/tmp/job
+exec switch_root /host /bin/sh /var/tmp/job
+"""
+
+
+def _output(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+def _kernel():
+    home = TARGET / "vm"
+    if not list(home.glob("lib/modules/*/modules.dep")):
+        home.mkdir(exist_ok=True)
+        depends = _output("apt-cache", "depends", "linux-image-amd64")
+        _output("apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=home)
+        _output("dpkg", "-x", next(home.glob("*.deb")), home)
+        if not (home / "lib").exists():
+            (home / "lib").symlink_to("usr/lib")
+        _output("depmod", "-b", home, next(home.glob("lib/modules/*")).name)
+    return home, next(home.glob("lib/modules/*")).name
+
+
+def run(command, cgroup_version):
+    """Returns what the guest printed, which ends with the command's exit status."""
+    home, version = _kernel()
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "tree")
+        for name in ("bin", "modules", "host"):
+            (tree / name).mkdir(parents=True)
+        busybox = shutil.copy(shutil.which("busybox"), tree)
+        needed = _output("modprobe", "-a", "-d", home, "-S", version, "--show-depends", *MODULES)
+        for number, module in enumerate(dict.fromkeys(re.findall(r"insmod (\S+)", needed))):
+            shutil.copy(module, tree / "modules" / f"{number:02}-{Path(module).name}")
+        (tree / "init").write_text(INIT.format(cgroups=CGROUP_MOUNTS[cgroup_version]))
+        (tree / "init").chmod(0o755)
+        (tree / "job").write_text(
+            "export PATH=/usr/bin:/usr/sbin TMPDIR=/var/tmp SLOW_DISK=/dev/vda CI=true\n"
+            f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(map(str, command))}\n"
+            'echo "exit status $?"; busybox poweroff -f\n'
+        )
+        initrd = Path(scratch, "initrd")
+        names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
+        _output(busybox, "cpio", "-o", "-H", "newc", "-F", initrd, input=names, cwd=tree)
+        # Emulation, because a machine that is itself virtual often cannot nest another.
+        return _output(
+            *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G", "-nic", "none"),
+            *("-nographic", "-no-reboot", "-kernel", home / f"boot/vmlinuz-{version}"),
+            *("-initrd", initrd, "-append", "console=ttyS0 quiet panic=-1", "-drive", SLOW_DISK),
+            *(
+                "-virtfs",
+                "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            ),
+            stdin=subprocess.DEVNULL,
+            errors="replace",
+        )
