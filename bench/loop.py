@@ -181,7 +181,7 @@ def run(report: Report) -> None:
     jars.install(spec.hadoop_version)  # while there is a way out
     with network.entered(), running(spec) as cluster:
         suite = Suite(Client(cluster), network, report)
-        if chosen != ["oversize"]:
+        if names != ["oversize"]:
             suite.load(edges)
         for group in names:
             GROUPS[group](suite)

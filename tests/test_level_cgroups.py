@@ -135,6 +135,7 @@ def test_what_a_crash_leaves_is_restored_at_the_next_start(node, level, weight):
     for restart in (["--restore"], ["--node-name=another"]):
         leveler = level(node)
         favoured(tasks)
+        eventually(lambda now=leveler: all(task["share"] != 1 for task in now.tasks()), PATIENCE)
         leveler.process.kill()
         leveler.process.wait()
         favoured(tasks)

@@ -23,12 +23,12 @@ def slow_disk(at_a_time: int, millis: int) -> Iterator[Path]:
         image.touch()
         fuse = subprocess.Popen([_SERVER, image, str(at_a_time), str(millis)])
         stack.callback(fuse.wait)
-        stack.callback(subprocess.run, ["fusermount3", "-uz", image])
+        stack.callback(subprocess.call, ["fusermount3", "-uz", image])
         while image.stat().st_size == 0:
             if fuse.poll() is not None:
                 raise ClusterError("the slow disk could not be mounted")
             time.sleep(0.05)
         attach = ["losetup", "--find", "--show", "--read-only", "--direct-io=on", str(image)]
         device = Path(subprocess.check_output(attach, text=True).strip())
-        stack.callback(subprocess.run, ["losetup", "--detach", device])
+        stack.callback(subprocess.call, ["losetup", "--detach", device])
         yield device
