@@ -1,20 +1,24 @@
 """How near the leveler's progress, and Hadoop's, is to the part of a map's time that has passed."""
 
+import re
 import statistics
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 
 from matplotlib.figure import Figure
 
 from localcluster.client import Client, finish
 from localcluster.leveler import Leveler, levelling
+from localcluster.spec import ClusterError
 
 from .report import DIRECTORY, Report, progress
 
 _SPLIT = 120 << 20
 _MAPS = 4
 _RUNS = 3
+_LOG_EVERY_REPORT = "-Dmapreduce.task.log.progress.delta.threshold=0"
 
 
 @dataclass
@@ -27,34 +31,36 @@ class Curve:
         return statistics.mean(abs(sample[column] - sample[0]) for sample in self.samples)
 
 
-def _hadoops(client: Client, application: str) -> dict[int, float]:
-    """What the application master shows for each map."""
-    job = application.replace("application", "job")
-    path = f"/proxy/{application}/ws/v1/mapreduce/jobs/{job}/tasks?type=m"
-    tasks = client.cluster.get("rm-web", path)["tasks"]["task"]
-    return {int(task["id"].rpartition("_")[2]): task["progress"] / 100 for task in tasks}
+def _hadoops(client: Client, application: str, number: int) -> list[tuple[float, float]]:
+    """Each report that the application master has had from a map, with its time."""
+    [log] = client.cluster.spec.root.glob(f"logs/*/{application}/*_000001/syslog")
+    line = rf"^(\S+ \S+) .*Progress of TaskAttempt \S+_m_{number:06}_0 is : (\S+)$"
+    reports = re.findall(line, log.read_text(), re.M)
+    if not reports:
+        raise ClusterError(f"{log} has no progress of map {number}")
+    return [(datetime.fromisoformat(at).timestamp() * 1e3, float(part)) for at, part in reports]
 
 
 def _follow(client: Client, leveler: Leveler, command: list[str], stock: bool) -> list[Curve]:
     """A task with no estimate yet counts as 0."""
     job, application = client.start(*command, stock=stock), ""
-    seen: dict[int, list[tuple[float, float, float]]] = defaultdict(list)
+    seen: dict[int, list[tuple[float, float]]] = defaultdict(list)
     while job.poll() is None:
-        if maps := [task for task in leveler.tasks() if task["phase"] == "map"]:
-            application, now = maps[0]["job"], time.time() * 1e3
-            hadoops = _hadoops(client, application)
-            for task in maps:
-                seen[task["number"]].append((now, task["progress"] or 0, hadoops[task["number"]]))
-        time.sleep(0.4 - time.time() % 0.4)
+        for task in leveler.tasks():
+            if task["phase"] == "map":
+                application = task["job"]
+                seen[task["number"]].append((time.time() * 1e3, task["progress"] or 0))
+        time.sleep(0.25)
     finish(job)
     timeline = client.memloop("timeline", application, "--local", f"--state-dir={leveler.state}")
     curves = []
-    for task in timeline["tasks"]:
-        if task["phase"] == "map":
-            start, length = task["started_millis"], task["ended_millis"] - task["started_millis"]
-            curves.append(
-                Curve([((at - start) / length, a, b) for at, a, b in seen[task["number"]]])
-            )
+    for task in filter(lambda task: task["phase"] == "map", timeline["tasks"]):
+        start, length = task["started_millis"], task["ended_millis"] - task["started_millis"]
+        reports, samples = _hadoops(client, application, task["number"]), []
+        for now, ours in seen[task["number"]]:
+            hadoops = max((part for at, part in reports if at <= now), default=0)
+            samples.append(((now - start) / length, ours, hadoops))
+        curves.append(Curve(samples))
     return curves
 
 
@@ -86,7 +92,7 @@ def run(client: Client, report: Report) -> None:
         for number, case in enumerate(["first"] * _RUNS + ["repeat", "without_adapter"]):
             state = client.cluster.spec.root / f"level-{name}-{min(number, _RUNS - 1)}"
             with levelling(state, "--dry-run") as leveler:
-                command = [*example, name, f"/{name}", "/result"]
+                command = [*example, name, _LOG_EVERY_REPORT, f"/{name}", "/result"]
                 found = _follow(client, leveler, command, stock=case == "without_adapter")
             client.request("DELETE", "DELETE", "/result", recursive="true")
             curves[case][name] += found

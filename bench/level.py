@@ -19,8 +19,8 @@ from .runs import attempts_of_last_job
 
 SKEWED = (4, 1, 1, 1, 1)
 MANY_TASKS = 50
-# Some 5 s of hashing for a unit of work.
-_CPU = "cpu 60000"
+# Some 7 s of hashing for a unit of work.
+_CPU = "cpu 45000"
 
 
 def run(report: Report) -> None:

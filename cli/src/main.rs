@@ -45,7 +45,7 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
 fn main() -> ExitCode {
     let outcome = config::parse_command_line().and_then(|cli| {
         let mut builder = match cli.command {
-            // Waking a second thread at each tick would be a good part of its CPU time.
+            // Handing its reports between threads would be a good part of its CPU time.
             Command::Level(_) => tokio::runtime::Builder::new_current_thread(),
             _ => tokio::runtime::Builder::new_multi_thread(),
         };

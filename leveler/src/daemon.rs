@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use memloop_proto::client::Contact;
@@ -12,7 +14,7 @@ use memloop_proto::{LevelReport, TaskStatus, Tasks};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixListener;
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::timeout;
 
 use crate::cgroup::{Cgroups, Journal};
 use crate::engine::Engine;
@@ -39,19 +41,37 @@ pub struct Options {
 }
 
 pub struct Leveler {
-    engine: Mutex<Engine>,
-    ended: Mutex<Ended>,
-    remote: Mutex<Vec<TaskStatus>>,
+    engine: Engine,
     listener: UnixListener,
     options: Options,
-    _state: StateDir,
+    state: StateDir,
 }
 
+/// What the engine's thread shares. Moving a process between cgroups can hold that thread for a
+/// good part of a second, so nothing else runs on it.
 #[derive(Default)]
-struct Ended {
-    tasks: VecDeque<TaskStatus>,
-    /// How many of the newest the coordinator has not taken.
+struct Board {
+    running: Vec<TaskStatus>,
+    ended: VecDeque<TaskStatus>,
+    /// How many of the newest ended tasks the coordinator has not taken.
     unreported: usize,
+    /// The coordinator's last answer.
+    remote: Vec<TaskStatus>,
+}
+
+impl Board {
+    fn post(&mut self, running: Vec<TaskStatus>, ended: Vec<TaskStatus>) {
+        self.running = running;
+        self.unreported += ended.len();
+        self.ended.extend(ended);
+        self.ended.drain(..self.ended.len().saturating_sub(ENDED_TASKS_KEPT));
+    }
+
+    /// The `newest` tasks that have ended, and all that run.
+    fn tasks(&self, newest: usize) -> Vec<TaskStatus> {
+        let ended = self.ended.iter().skip(self.ended.len().saturating_sub(newest));
+        ended.chain(&self.running).cloned().collect()
+    }
 }
 
 /// Undoes what a leveler that has crashed left behind. Returns the number of containers.
@@ -109,88 +129,83 @@ impl Leveler {
             journals,
             Profiles(state.profiles()),
         )?;
-        let (ended, remote) = Default::default();
-        Ok(Leveler { engine: Mutex::new(engine), ended, remote, listener, options, _state: state })
+        Ok(Leveler { engine, listener, options, state })
     }
 
     /// Levels until `stop`, or until `tell` fails, and then restores every setting.
-    pub async fn run<E: From<Error>>(
+    pub async fn run<E: From<Error> + Send + 'static>(
         self,
         stop: impl Future<Output = ()>,
-        tell: impl Fn(&Change) -> Result<(), E>,
+        tell: impl Fn(&Change) -> Result<(), E> + Send + 'static,
     ) -> Result<(), E> {
-        let outcome = tokio::select! {
-            outcome = self.level(tell) => outcome,
-            () = self.report() => Ok(()),
-            () = self.answer() => Ok(()),
-            () = stop => Ok(()),
-        };
-        self.engine.into_inner().stop()?;
-        outcome
-    }
-
-    async fn level<E: From<Error>>(
-        &self,
-        tell: impl Fn(&Change) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut ticks = tokio::time::interval(self.options.interval);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        loop {
-            ticks.tick().await;
-            let tick = self.engine.lock().tick(uptime(), &self.remote.lock())?;
-            tick.changes.iter().try_for_each(&tell)?;
-            let mut ended = self.ended.lock();
-            ended.unreported += tick.ended.len();
-            ended.tasks.extend(tick.ended);
-            let excess = ended.tasks.len().saturating_sub(ENDED_TASKS_KEPT);
-            ended.tasks.drain(..excess);
-        }
-    }
-
-    /// The `newest` tasks that have ended, and all that run.
-    fn tasks(&self, newest: usize) -> Vec<TaskStatus> {
-        let (ended, engine) = (self.ended.lock(), self.engine.lock());
-        let skipped = ended.tasks.len().saturating_sub(newest);
-        ended.tasks.iter().skip(skipped).chain(engine.running()).cloned().collect()
-    }
-
-    async fn report(&self) {
-        let Some(contact) = &self.options.coordinator else { return std::future::pending().await };
-        let (mut client, mut was_heard) = (contact.client(), true);
-        loop {
-            tokio::time::sleep(REPORT_INTERVAL).await;
-            let unreported = self.ended.lock().unreported;
-            let report =
-                LevelReport { node: self.options.node.clone(), tasks: self.tasks(unreported) };
-            let answer = timeout(ANSWER_TIME, client.level(report)).await;
-            let answer = answer.map_err(|_| "no answer".to_owned());
-            let answer =
-                answer.and_then(|answer| answer.map_err(|status| status.message().to_owned()));
-            match &answer {
-                Ok(_) => self.ended.lock().unreported -= unreported,
-                Err(why) if was_heard => tracing::warn!(
-                    "levelling locally, without the coordinator {}: {why}",
-                    contact.address()
-                ),
-                Err(_) => {}
-            }
-            was_heard = answer.is_ok();
-            *self.remote.lock() =
-                answer.map(|answer| answer.into_inner().tasks).unwrap_or_default();
-        }
-    }
-
-    async fn answer(&self) {
-        loop {
-            let sent = async {
-                let (mut stream, _) = self.listener.accept().await?;
-                let json = serde_json::to_vec(&Tasks { tasks: self.tasks(usize::MAX) })?;
-                timeout(ANSWER_TIME, stream.write_all(&json)).await?
+        let Leveler { mut engine, listener, options, state: _locked } = self;
+        let board = Arc::new(Mutex::new(Board::default()));
+        let ((go_on, stopped), shared) = (mpsc::channel::<()>(), board.clone());
+        let mut levelling = tokio::task::spawn_blocking(move || {
+            let mut level = || {
+                while stopped.recv_timeout(options.interval) == Err(RecvTimeoutError::Timeout) {
+                    let remote = shared.lock().remote.clone();
+                    let tick = engine.tick(uptime(), &remote)?;
+                    shared.lock().post(engine.running().cloned().collect(), tick.ended);
+                    tick.changes.iter().try_for_each(&tell)?;
+                }
+                Ok(())
             };
-            if let Err(error) = sent.await {
-                tracing::debug!("cannot answer on the socket: {error}");
-                tokio::time::sleep(self.options.interval).await;
+            let outcome = level();
+            engine.stop()?;
+            outcome
+        });
+        let beside = async {
+            tokio::select! {
+                () = report(&board, options.coordinator, options.node) => {}
+                () = answer(&board, listener) => {}
+                () = stop => {}
             }
+            drop(go_on);
+            std::future::pending().await
+        };
+        let outcome =
+            tokio::select! { outcome = &mut levelling => outcome, never = beside => never };
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+    }
+}
+
+async fn report(board: &Mutex<Board>, coordinator: Option<Contact>, node: String) {
+    let Some(contact) = coordinator else { return std::future::pending().await };
+    let (mut client, mut was_heard) = (contact.client(), true);
+    loop {
+        tokio::time::sleep(REPORT_INTERVAL).await;
+        let (unreported, tasks) = {
+            let board = board.lock();
+            (board.unreported, board.tasks(board.unreported))
+        };
+        let answer =
+            timeout(ANSWER_TIME, client.level(LevelReport { node: node.clone(), tasks })).await;
+        let answer = answer.map_err(|_| "no answer".to_owned());
+        let answer = answer.and_then(|answer| answer.map_err(|status| status.message().to_owned()));
+        match &answer {
+            Ok(_) => board.lock().unreported -= unreported,
+            Err(why) if was_heard => tracing::warn!(
+                "levelling locally, without the coordinator {}: {why}",
+                contact.address()
+            ),
+            Err(_) => {}
+        }
+        was_heard = answer.is_ok();
+        board.lock().remote = answer.map(|answer| answer.into_inner().tasks).unwrap_or_default();
+    }
+}
+
+async fn answer(board: &Mutex<Board>, listener: UnixListener) {
+    loop {
+        let sent = async {
+            let (mut stream, _) = listener.accept().await?;
+            let tasks = board.lock().tasks(usize::MAX);
+            timeout(ANSWER_TIME, stream.write_all(&serde_json::to_vec(&Tasks { tasks })?)).await?
+        };
+        if let Err(error) = sent.await {
+            tracing::debug!("cannot answer on the socket: {error}");
+            tokio::time::sleep(REPORT_INTERVAL).await;
         }
     }
 }

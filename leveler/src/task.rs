@@ -17,6 +17,8 @@ use crate::read::process::{Io, Process};
 const STILL_SECONDS: f64 = 45.0;
 /// A JVM's compiler threads widen its start, so the peak counts from a little after it.
 const SETTLING_SECONDS: f64 = 3.0;
+/// Until then, a task with no estimate may only be loading its classes.
+const START_SECONDS: f64 = 15.0;
 const LEAST_NOTABLE_IO: u64 = 1 << 20;
 
 pub struct Task {
@@ -178,7 +180,9 @@ impl Task {
 
     /// Whether it moves bytes, and next to none of them as disk I/O that is charged to it.
     pub fn has_only_uncharged_io(&self) -> bool {
-        self.io.all >= LEAST_NOTABLE_IO && self.status.disk_bytes < self.io.all / 100
+        let has_begun =
+            self.status.progress.is_some() || self.now.cost.of(Resource::Time) > START_SECONDS;
+        has_begun && self.io.all >= LEAST_NOTABLE_IO && self.status.disk_bytes < self.io.all / 100
     }
 
     /// Whether its costs are those of a whole task, as far as can be told.

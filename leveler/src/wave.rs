@@ -1,5 +1,7 @@
 //! One round of levelling for the tasks of one wave.
 
+use std::time::Duration;
+
 use memloop_proto::TaskStatus;
 use serde::Serialize;
 
@@ -11,6 +13,9 @@ use crate::policy::profile::Profile;
 use crate::policy::{Device, Load, Setting};
 use crate::task::Task;
 
+/// The kernel lets a limited task through in one burst each slice, counted from when its limit was
+/// written. Limits are written across a slice, or all bursts would queue before the task behind.
+const THROTTLE_SLICE: Duration = Duration::from_millis(100);
 const UNCHARGED_IO: &str =
     "none of its I/O can be levelled: it goes to the page cache, the mount or a DataNode";
 
@@ -91,10 +96,15 @@ impl Wave {
         let plan =
             self.balancer.as_mut().and_then(|balancer| balancer.step(round.now, &pool, outside));
         let mut settings = plan.iter().flat_map(|plan| &plan.settings);
+        let is_limit = |setting: &Setting| matches!(setting, Setting::DiskLimit { .. });
+        let limited = settings.clone().copied().filter(is_limit).count();
         for (Member { task, handle, .. }, runner) in self.members.iter_mut().zip(runners) {
             let setting = runner.and_then(|_| settings.next().copied()).unwrap_or_default();
             if setting != handle.setting {
                 handle.set(round.cgroups, task, setting);
+                if is_limit(&setting) {
+                    std::thread::sleep(THROTTLE_SLICE / limited as u32);
+                }
                 changes.push(Change::of(&task.status, setting));
             }
             let levelled =

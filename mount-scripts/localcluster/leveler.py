@@ -38,7 +38,10 @@ class Leveler:
 
     def tasks(self) -> list[Any]:
         """Those that run, in order."""
-        tasks = json.loads(self._ask("status").stdout)["tasks"]
+        answer = self._ask("status")
+        if answer.returncode != 0:
+            raise ClusterError(answer.stderr + self.log.read_text())
+        tasks = json.loads(answer.stdout)["tasks"]
         return sorted(tasks, key=lambda t: (t["job"], t["phase"], t["number"], t["attempt"]))
 
     def stop(self) -> int:

@@ -30,7 +30,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
         "{}",
         if args.dry_run { "watching; nothing will be changed" } else { "levelling" }
     );
-    let tell = |change: &Change| match args.dry_run || args.json {
+    let tell = move |change: &Change| match args.dry_run || args.json {
         true => {
             output::report(args.json, change, |change| format!("would set {}", describe(change)))
         }

@@ -6,8 +6,9 @@
 use super::balance::Runner;
 use super::{Device, Setting};
 
-/// The part of its capacity that the wave must keep using.
-const KEPT_BUSY: f64 = 0.95;
+/// The part of its capacity that the wave must keep using. Limited tasks come in bursts, which
+/// never fit together perfectly.
+const KEPT_BUSY: f64 = 0.9;
 /// The rates need this long to show the capacity before any limit hides it.
 const WATCH_SECONDS: f64 = 2.0;
 const GAIN_A_SECOND: f64 = 0.5;
