@@ -39,6 +39,10 @@ if ! command -v cargo >/dev/null; then
   exit 1
 fi
 
+if [[ $1 == soak ]]; then
+  cargo install --quiet --locked --root target/tools pjdfstest@0.2.2 fsx@0.3.2
+fi
+
 if [[ $1 == test ]]; then
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt

@@ -71,18 +71,19 @@ def store(request):
 
 @pytest.fixture
 def mount_on(fuse, local):
-    """Mounts a store with 1 MiB splits. Keywords are flags."""
+    """Mounts a store with 1 MiB splits. Keywords are flags; `after` is a mount to replace."""
     mounts, numbers = [], itertools.count()
 
-    def mount(store, **flags):
+    def mount(store, after=None, prefix=(), **flags):
         number = next(numbers)
-        made = Mount(local / f"mount{number}", local / f"cache{number}", store.env)
-        made.path.mkdir()
+        made = after or Mount(local / f"mount{number}", local / f"cache{number}", store.env)
+        if not after:
+            made.path.mkdir()
         mounts.append(made)
         flags = {"memory": "64m", "disk": "64m", "block_size": "1m", **flags}
         words = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
         words.append(f"--cache-dir={made.cache_dir}")
-        memloop("mount", store.uri, made.path, *words, env=store.env)
+        memloop("mount", store.uri, made.path, *words, env=store.env, prefix=prefix)
         return made
 
     yield mount

@@ -79,6 +79,10 @@ class Mount:
     def data(self):
         return self.path / "data"
 
+    @property
+    def scratch(self):
+        return self.path / "scratch"
+
     def run(self, *arguments):
         return json.loads(memloop(*arguments, "--json", env=self.env).stdout)
 
@@ -102,4 +106,7 @@ class Mount:
         return (self.data / name).read_bytes()
 
     def disk_allocated(self):
-        return sum(file.stat().st_blocks * 512 for file in (self.cache_dir / "splits").iterdir())
+        return sum(file.stat().st_blocks * 512 for file in self.disk_files())
+
+    def disk_files(self):
+        return sorted((self.cache_dir / "splits").glob("[0-9]*"), key=lambda file: int(file.name))

@@ -133,7 +133,8 @@ def test_sigterm_unmounts_and_a_dead_mount_is_recovered(mount_on, directory):
     memloop(*again)
     assert mount.read("f") == b"x"
     os.kill(mount.status()["pid"], signal.SIGTERM)
-    eventually(lambda: not is_mounted(mount.path) and not (mount.cache_dir / "splits").exists())
+    spilled = mount.cache_dir / "memloop-scratch"
+    eventually(lambda: not is_mounted(mount.path) and not spilled.exists())
 
 
 def test_a_name_stays_text_in_a_table(mount_on, directory):

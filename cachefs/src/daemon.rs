@@ -13,10 +13,11 @@ use rustix::process::{Resource, Rlimit};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Space};
 use crate::fs::{Backend, FileSystem};
 use crate::fuse::{Frontend, Notifier};
 use crate::mounts::{self, Mount};
+use crate::scratch::Scratch;
 use crate::store::{Location, StoreOptions};
 use crate::{Caller, Error, Kind, Limits, Result, heartbeat};
 
@@ -63,9 +64,14 @@ impl Daemon {
         };
         let backend = Backend { store, cache: cache.clone(), store_bytes_written: 0.into() };
         let fs = Arc::new(FileSystem::new(backend, root, identity, options.metadata_ttl));
-        let ended = serve(&fs, &mountpoint).inspect_err(|_| cache.close())?;
+        let scratch = Arc::new(Scratch::new(Space(cache.clone())));
+        let ended = serve(&fs, scratch.clone(), &mountpoint).inspect_err(|_| cache.close())?;
 
-        tokio::spawn(cache.clone().sweep(options.variant_ttl));
+        cache.tend(options.variant_ttl);
+        tokio::spawn(cache.clone().yield_memory(move |bytes| {
+            let scratch = scratch.clone();
+            async move { scratch.spill(bytes).await }
+        }));
         if let Some(contact) = options.coordinator {
             tokio::spawn(heartbeat::run(fs, contact));
         }
@@ -149,6 +155,7 @@ fn prepare_process() {
 
 fn serve(
     fs: &Arc<FileSystem>,
+    scratch: Arc<Scratch>,
     mountpoint: &Path,
 ) -> Result<oneshot::Receiver<std::io::Result<()>>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -164,7 +171,7 @@ fn serve(
         MountOption::NoDev,
         MountOption::NoAtime,
     ];
-    let frontend = Frontend { fs: fs.clone(), runtime: Handle::current() };
+    let frontend = Frontend::new(fs.clone(), scratch);
     let session = Session::new(frontend, mountpoint, &config).map_err(|error| {
         Error::from(error).during(format_args!("cannot mount on {}", mountpoint.display()))
     })?;

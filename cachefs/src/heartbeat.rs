@@ -71,7 +71,7 @@ async fn session(
                 });
             }
             Some(outcome) = outcomes.recv() => beat(vec![outcome]).await?,
-            () = cache.changed.notified() => {
+            () = cache.signals.report.notified() => {
                 beat(Vec::new()).await?;
                 tokio::time::sleep(LEAST_INTERVAL).await;
             }

@@ -1,7 +1,7 @@
 //! The MemLoop node: a cache in front of a store, served as a filesystem.
 //!
-//! The layers depend one way: `fuse` (translation) → `fs` (semantics) → `cache` (regions and
-//! tiers) → `store` (HDFS or a directory). `daemon` puts them together.
+//! The layers depend one way: `fuse` (translation) → `fs` and `scratch` (semantics) → `cache`
+//! (regions and tiers) → `store` (HDFS or a directory). `daemon` puts them together.
 
 mod cache;
 pub mod control_client;
@@ -11,6 +11,7 @@ mod fs;
 mod fuse;
 mod heartbeat;
 pub mod mounts;
+mod scratch;
 pub mod store;
 mod sys;
 mod users;
@@ -21,6 +22,8 @@ pub use users::Caller;
 
 /// The store's tree, under a mountpoint.
 pub const DATA_DIR: &str = "data";
+/// Node-local temporary space, under a mountpoint.
+pub const SCRATCH_DIR: &str = "scratch";
 /// The hidden directory that holds the control file and tickets.
 const HIDDEN_DIR: &str = ".memloop";
 const CONTROL_FILE: &str = "control";

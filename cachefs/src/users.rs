@@ -34,6 +34,21 @@ impl Caller {
         self.uid == 0 || self.uid == THIS_PROCESS.uid
     }
 
+    /// Its supplementary groups, which the kernel does not send.
+    pub fn groups(&self) -> Vec<u32> {
+        let status =
+            procfs::process::Process::new(self.pid as i32).and_then(|found| found.status());
+        status
+            .ok()
+            .filter(|status| status.fuid == self.uid)
+            .map(|status| status.groups)
+            .unwrap_or_default()
+    }
+
+    pub fn is_in_group(&self, gid: u32) -> bool {
+        self.gid == gid || self.groups().contains(&gid)
+    }
+
     pub fn claiming(&self, user: &str) -> Caller {
         Caller { claim: (!user.is_empty()).then(|| user.to_owned()), ..self.clone() }
     }

@@ -47,9 +47,9 @@ impl Catalog {
     }
 
     /// Scans everything: an index by node would double the memory for a rare event.
-    pub fn forget(&mut self, node: NodeId) {
+    pub fn keep_only(&mut self, is_attached: impl Fn(NodeId) -> bool) {
         self.splits.retain(|_, holdings| {
-            holdings.retain(|holding| holding.node != node);
+            holdings.retain(|holding| is_attached(holding.node));
             !holdings.is_empty()
         });
     }
@@ -78,7 +78,7 @@ mod tests {
         assert_eq!(seen, [(2, true), (1, false)]);
 
         catalog.update(NodeId(2), split, None);
-        catalog.forget(NodeId(1));
+        catalog.keep_only(|node| node != NodeId(1));
         assert!(catalog.splits.is_empty());
     }
 }

@@ -1,7 +1,7 @@
 //! The attached nodes, their splits and tasks, the loops, and the calls on their way to the nodes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use memloop_proto::{
     Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, Holds, LocateAnswer,
@@ -31,6 +31,8 @@ impl Node {
 pub struct Cluster {
     nodes: BTreeMap<NodeId, Node>,
     catalog: Catalog,
+    /// The catalog still names nodes that have left. One scan serves for any number of them.
+    has_strays: bool,
     loops: Loops,
     pub tasks: TaskBoard,
     last_node: u32,
@@ -48,7 +50,7 @@ impl Cluster {
 
     /// Returns the name that the node had.
     pub fn detach(&mut self, id: NodeId) -> Option<String> {
-        self.catalog.forget(id);
+        self.has_strays = true;
         self.nodes.remove(&id).map(|node| node.status.name)
     }
 
@@ -87,7 +89,13 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn expire_loops(&mut self) {
+    /// Forgets what has lapsed, and the splits of nodes that have left.
+    pub fn expire(&mut self, node_timeout: Duration) {
+        if std::mem::take(&mut self.has_strays) {
+            let attached: HashSet<_> = self.nodes.keys().collect();
+            self.catalog.keep_only(|node| attached.contains(&node));
+        }
+        self.tasks.expire(Instant::now(), node_timeout);
         let change = self.loops.expire(Instant::now());
         self.tell_all(change);
     }
@@ -123,9 +131,9 @@ impl Cluster {
     pub fn locate(&self, request: &LocateRequest) -> Result<LocateAnswer, BadKey> {
         let splits = request.splits.iter().map(|split| {
             let holdings = self.catalog.holdings(SplitId::try_from(Some(split))?);
-            let holders = holdings.iter().map(|holding| Holder {
-                node: self.nodes[&holding.node].status.name.clone(),
-                residence: Some(holding.residence()),
+            let holders = holdings.iter().filter_map(|holding| {
+                let node = self.nodes.get(&holding.node)?.status.name.clone();
+                Some(Holder { node, residence: Some(holding.residence()) })
             });
             Ok(Holders { holders: holders.collect() })
         });

@@ -35,9 +35,7 @@ impl Service {
     pub async fn expire(self) {
         loop {
             tokio::time::sleep(LEASE_CHECK_INTERVAL).await;
-            let mut cluster = self.cluster.write();
-            cluster.expire_loops();
-            cluster.tasks.expire(Instant::now(), self.node_timeout);
+            self.cluster.write().expire(self.node_timeout);
         }
     }
 

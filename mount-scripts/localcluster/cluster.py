@@ -215,7 +215,6 @@ class Cluster:
         self.start_hadoop(master, "namenode")
         for worker in workers:
             self.start_hadoop(worker, "datanode")
-            self.start_hadoop(worker, "nodemanager")
         self._await(
             "the DataNodes",
             "webhdfs",
@@ -226,6 +225,9 @@ class Cluster:
         for worker in workers:
             self.start_mount(worker)
         self.await_mounts()
+        # After the mounts, since their local directories may be on scratch/.
+        for worker in workers:
+            self.start_hadoop(worker, "nodemanager")
         self.await_node_managers()
         self._await("the history server", "history-web", "/ws/v1/history", lambda _: len(workers))
 

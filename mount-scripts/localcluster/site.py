@@ -141,6 +141,9 @@ def _daemons(spec: Spec, host: Host) -> dict[str, str]:
         "yarn.nodemanager.hostname": host.name,
         "yarn.nodemanager.localizer.address": f"{host.name}:0",
         "yarn.nodemanager.webapp.address": f"{host.name}:0",
+        "yarn.nodemanager.local-dirs": str(
+            spec.root / host.name / spec.local_dirs / "nm-local-dir"
+        ),
         "yarn.nodemanager.log-dirs": str(spec.root / "logs" / host.name),
     }
 

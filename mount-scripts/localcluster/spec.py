@@ -52,6 +52,8 @@ class Spec:
     mount_flags: tuple[str, ...] = ("--memory", "1GiB", "--disk", "4GiB")
     # Tasks of a second or two end before the optimising compiler has paid for itself.
     task_java_options: str = "-XX:TieredStopAtLevel=1"
+    # Where NodeManagers keep containers and map output: absolute, or in each host's directory.
+    local_dirs: str = "tmp"
     settings: dict[str, str] = field(default_factory=dict)
 
     def tmp_dir(self, host: str) -> Path:

@@ -28,6 +28,14 @@ impl ContentKey {
         Self::of(&format!("hdfs:{pool}:{last_block}:{generation}:{length}"))
     }
 
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        ContentKey(bytes)
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0
+    }
+
     pub fn split(self, index: u32) -> SplitId {
         SplitId { key: self, index }
     }

@@ -72,8 +72,13 @@ impl Draft {
             self.layout.len += piece.len() as u64;
             let mut index = self.cache.index.lock();
             index.entry(entry).layout = self.layout;
-            if !written {
-                index.remove_split(slot);
+            match index.ledger.get(slot).copied() {
+                Some(its) if written && its.claim.tier == Tier::Disk => {
+                    let checksum = crc32c::crc32c_append(its.checksum, piece);
+                    index.ledger.update(slot, |slot| slot.checksum = checksum);
+                }
+                _ if written => {}
+                _ => index.remove_split(slot),
             }
             data = rest;
         }
@@ -93,7 +98,8 @@ impl Draft {
             if filled > 0 {
                 let _turn = self.cache.making_room.lock().await;
                 let cache = self.cache.clone();
-                let moved = tokio::task::spawn_blocking(move || cache.move_to_disk(slot)).await;
+                let moved =
+                    tokio::task::spawn_blocking(move || cache.relocate(slot, Tier::Disk)).await;
                 moved.ok()?.then_some(())?;
             }
         }

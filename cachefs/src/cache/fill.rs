@@ -1,14 +1,13 @@
 //! Fetching from the store. However many readers miss a split, it is fetched once, and each is
 //! served as soon as its own bytes have arrived and the version has been checked again.
 
-use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::{Bytes, BytesMut};
-use futures::TryStreamExt;
+use futures::stream::{FuturesOrdered, StreamExt, TryStreamExt};
 use memloop_proto::{Region, Tier};
 use tokio::sync::watch;
 
@@ -29,6 +28,43 @@ struct Fill {
     progress: watch::Sender<u64>,
 }
 
+/// Where a fetch's bytes go.
+struct Target<'a> {
+    lease: &'a Lease,
+    rest: Range<u64>,
+    checksum: u32,
+    /// Counts `rest`, if that is memory.
+    unfilled: Option<&'a AtomicU64>,
+}
+
+impl<'a> Target<'a> {
+    fn new(cache: &'a Cache, lease: &'a Lease, rest: Range<u64>) -> Self {
+        let unfilled = (lease.tier == Tier::Memory).then_some(&cache.unfilled);
+        unfilled.inspect(|count| _ = count.fetch_add(rest.end - rest.start, Relaxed));
+        Target { lease, rest, checksum: 0, unfilled }
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        if bytes.len() as u64 > self.rest.end - self.rest.start {
+            return Err(Kind::Store.because("the store sent more bytes than were asked for"));
+        }
+        self.lease.file.write_all_at(bytes, self.rest.start)?;
+        self.rest.start += bytes.len() as u64;
+        match self.unfilled {
+            Some(count) => _ = count.fetch_sub(bytes.len() as u64, Relaxed),
+            None => self.checksum = crc32c::crc32c_append(self.checksum, bytes),
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Target<'_> {
+    fn drop(&mut self) {
+        self.unfilled
+            .inspect(|count| _ = count.fetch_sub(self.rest.end - self.rest.start, Relaxed));
+    }
+}
+
 impl Cache {
     /// Leases a split, fetching it if need be. `head` is its start, if the caller has read that
     /// already. `None` if neither tier has room.
@@ -43,6 +79,7 @@ impl Cache {
         if !version.cacheable {
             return None;
         }
+        self.check(version.key.split(split)).await;
         for tier in [Tier::Memory, Tier::Disk] {
             let bytes = tiers::allocated(version.layout.split_len(split));
             let claim = Claim { region: Region::Invariant, tier, bytes, held: false };
@@ -68,7 +105,7 @@ impl Cache {
         claim: Claim,
     ) -> Option<(Option<Lease>, Option<Fill>)> {
         let version = source.version();
-        let known = index.entry_for(version.key, reading);
+        let known = index.entry_for(version, reading);
         if let Some(entry) = known
             && index.progress(SlotId { entry, index: split }).is_some()
         {
@@ -96,12 +133,12 @@ impl Cache {
     async fn complete(self: Arc<Self>, source: Arc<dyn Source>, fill: Fill, head: Bytes) {
         let slot = SlotId { entry: fill.lease.entry, index: fill.lease.indexes.start };
         let range = source.version().layout.range(slot.index);
-        let copied =
-            self.copy(&*source, range.clone(), head, &fill.lease.file, &fill.progress).await;
+        let copied = self.copy(&*source, range.clone(), head, &fill).await;
         let copied = copied.inspect_err(|error| tracing::warn!("a fetch failed: {error}"));
         {
             let mut index = self.index.lock();
-            if copied.is_ok() && matches!(index.progress(slot), Some(Progress::Filling(_))) {
+            if let (Ok(checksum), Some(Progress::Filling(_))) = (&copied, index.progress(slot)) {
+                index.ledger.update(slot, |slot| slot.checksum = *checksum);
                 index.entry(slot.entry).splits.insert(slot.index, Progress::Complete);
                 index.report(slot);
             } else {
@@ -115,32 +152,41 @@ impl Cache {
         }
     }
 
+    /// Returns the checksum, if the bytes have gone to disk.
     async fn copy(
         &self,
         source: &dyn Source,
         range: Range<u64>,
         head: Bytes,
-        file: &File,
-        progress: &watch::Sender<u64>,
-    ) -> Result<()> {
-        file.write_all_at(&head, range.start)?;
-        let mut offset = range.start + head.len() as u64;
-        progress.send_replace(offset);
+        fill: &Fill,
+    ) -> Result<u32> {
+        let mut target = Target::new(self, &fill.lease, range.clone());
+        target.put(&head)?;
+        fill.progress.send_replace(target.rest.start);
         let _turn = self.fetching.acquire().await;
-        let mut chunks = source.read(offset..range.end).await?;
-        let (mut released, mut step) = (offset, FIRST_STEP);
-        while let Some(chunk) = chunks.try_next().await? {
-            self.store_bytes_read.fetch_add(chunk.len() as u64, Relaxed);
-            file.write_all_at(&chunk, offset)?;
-            offset += chunk.len() as u64;
-            if offset >= released + step && offset < range.end {
-                source.check().await?;
-                progress.send_replace(offset);
-                (released, step) = (offset, LARGEST_STEP.min(step * 4));
+        let mut chunks = source.read(target.rest.clone()).await?;
+        let (mut released, mut step) = (target.rest.start, FIRST_STEP);
+        // The bytes keep coming while the version is being checked.
+        let mut checks = FuturesOrdered::new();
+        loop {
+            tokio::select! {
+                Some(reached) = checks.next() => {
+                    fill.progress.send_replace(reached?);
+                }
+                chunk = chunks.try_next() => {
+                    let Some(chunk) = chunk? else { break };
+                    self.store_bytes_read.fetch_add(chunk.len() as u64, Relaxed);
+                    target.put(&chunk)?;
+                    let offset = target.rest.start;
+                    if offset >= released + step && offset < range.end {
+                        checks.push_back(async move { source.check().await.map(|()| offset) });
+                        (released, step) = (offset, LARGEST_STEP.min(step * 4));
+                    }
+                }
             }
         }
         source.check().await?;
-        if offset == range.end { Ok(()) } else { Err(cut_short()) }
+        if target.rest.is_empty() { Ok(target.checksum) } else { Err(cut_short()) }
     }
 
     /// Reads a range straight from the store, and caches nothing.

@@ -22,8 +22,16 @@ pub enum Progress {
     /// The sender says how far into the file the checked bytes reach, and goes when the fill ends.
     Filling(watch::Receiver<u64>),
     Complete,
+    /// On disk since before this start, and not to be read until its checksum has been compared.
+    Unchecked,
     /// To be freed as soon as nothing uses it.
     Condemned,
+}
+
+impl Progress {
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Progress::Complete | Progress::Unchecked)
+    }
 }
 
 pub struct Entry {
@@ -53,11 +61,21 @@ pub struct Index {
     last_entry: u64,
     /// Splits that have changed since the last heartbeat; `None` while nobody listens.
     pub unreported: Option<HashSet<SplitId>>,
-    changed: Arc<Notify>,
+    signals: Arc<Signals>,
+    /// Splits on disk that have been read again.
+    pub risers: HashSet<SlotId>,
+}
+
+/// Each wakes a task that has something to do.
+#[derive(Default)]
+pub struct Signals {
+    pub report: Notify,
+    pub roll: Notify,
+    pub promote: Notify,
 }
 
 impl Index {
-    pub fn new(limits: Limits, tiers: Tiers, changed: Arc<Notify>) -> Self {
+    pub fn new(limits: Limits, tiers: Tiers, signals: Arc<Signals>) -> Self {
         Index {
             ledger: Ledger::new(limits),
             tiers,
@@ -66,7 +84,8 @@ impl Index {
             by_key: HashMap::new(),
             last_entry: 0,
             unreported: None,
-            changed,
+            signals,
+            risers: HashSet::new(),
         }
     }
 
@@ -84,7 +103,11 @@ impl Index {
     }
 
     pub fn add_entry(&mut self, layout: Layout, region: Region) -> EntryId {
-        self.last_entry += 1;
+        self.add_entry_as(EntryId(self.last_entry + 1), layout, region)
+    }
+
+    pub fn add_entry_as(&mut self, id: EntryId, layout: Layout, region: Region) -> EntryId {
+        self.last_entry = self.last_entry.max(id.0);
         let entry = Entry {
             key: None,
             layout,
@@ -97,8 +120,8 @@ impl Index {
             exposed: false,
             files: Default::default(),
         };
-        self.entries.insert(EntryId(self.last_entry), entry);
-        EntryId(self.last_entry)
+        self.entries.insert(id, entry);
+        id
     }
 
     /// Gives an entry a key that no other has, or takes its key away.
@@ -172,6 +195,15 @@ impl Index {
         Ok(file)
     }
 
+    /// Takes in a split whose bytes are in the disk tier already.
+    pub fn adopt_split(&mut self, slot: SlotId, claim: Claim, checksum: u32) {
+        self.ledger.charge(slot, claim);
+        self.ledger.update(slot, |slot| slot.checksum = checksum);
+        let entry = self.entry(slot.entry);
+        entry.files[Tier::Disk as usize].0 += 1;
+        entry.splits.insert(slot.index, Progress::Unchecked);
+    }
+
     /// Whether something outside the daemon may still read the entry's files.
     pub fn is_mapped(&self, id: EntryId) -> bool {
         let entry = &self.entries[&id];
@@ -195,8 +227,8 @@ impl Index {
     /// Frees a split of a draft, whose entry must stay.
     pub fn remove_split(&mut self, id: SlotId) {
         let Some(slot) = self.ledger.remove(id) else { return };
-        self.leave(id, slot.claim.tier);
         self.report(id);
+        self.leave(id, slot.claim.tier);
         self.entry(id.entry).splits.remove(&id.index);
     }
 
@@ -237,20 +269,23 @@ impl Index {
         self.entries.get(&slot.entry)?.splits.get(&slot.index)
     }
 
-    /// Notes that the coordinator should hear of this split again.
+    /// Notes that the coordinator should hear of this split again, and the roll too.
     pub fn report(&mut self, slot: SlotId) {
+        if self.entries[&slot.entry].files[Tier::Disk as usize].0 > 0 {
+            self.signals.roll.notify_one();
+        }
         if let Some(unreported) = &mut self.unreported
             && let Some(key) = self.entries[&slot.entry].key
         {
             unreported.insert(key.split(slot.index));
-            self.changed.notify_one();
+            self.signals.report.notify_one();
         }
     }
 
     /// A split counts as cached only when it is complete.
     pub fn state(&self, split: SplitId) -> SplitState {
         let id = self.find(split.key).map(|entry| SlotId { entry, index: split.index });
-        let complete = id.filter(|&id| matches!(self.progress(id), Some(Progress::Complete)));
+        let complete = id.filter(|&id| self.progress(id).is_some_and(Progress::is_whole));
         let residence = complete.and_then(|id| self.ledger.get(id)).map(|slot| Residence {
             region: slot.claim.region.into(),
             tier: slot.claim.tier.into(),

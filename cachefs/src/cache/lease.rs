@@ -44,7 +44,12 @@ impl Lease {
                 _ => return None,
             }
         }
-        let file = match index.file(entry, tier) {
+        let end = index.entry(entry).layout.range(indexes.end - 1).end;
+        let whole = |file: Arc<File>| match filling.is_some() || file.metadata()?.len() >= end {
+            true => Ok(file),
+            false => Err(std::io::Error::other("it has been cut short")),
+        };
+        let file = match index.file(entry, tier).and_then(whole) {
             Ok(file) => file,
             Err(error) => {
                 tracing::warn!("a cached file is unusable and will be fetched again: {error}");
@@ -52,7 +57,10 @@ impl Lease {
                 return None;
             }
         };
-        slots().for_each(|slot| index.ledger.update(slot, |slot| slot.leases += 1));
+        for slot in slots() {
+            index.ledger.touch(slot, filling.is_none());
+            index.ledger.add_leases(slot, 1);
+        }
         index.entry(entry).last_used = Instant::now();
         let region = index.entry(entry).region;
         Some(Lease { cache: cache.clone(), entry, indexes, filling, file, tier, region })
@@ -81,6 +89,11 @@ impl Drop for Lease {
         let mut index = self.cache.index.lock();
         for slot in self.indexes.clone().map(|index| SlotId { entry: self.entry, index }) {
             index.ledger.add_leases(slot, -1);
+            if index.ledger.get(slot).is_some_and(|its| its.leases == 0 && its.is_due_for_memory())
+            {
+                index.risers.insert(slot);
+                self.cache.signals.promote.notify_one();
+            }
             index.reap(slot);
         }
     }

@@ -1,7 +1,7 @@
 //! The cache's policy: what fits, and what must give way. No I/O.
 //!
-//! Invariants: the bytes charged to a tier never exceed its limit, and Variant's memory never
-//! exceeds its share. Only an Invariant split that is neither open nor pinned ever gives way.
+//! Invariants: nothing is charged to a tier beyond its ceiling, and Variant's memory never exceeds
+//! its share. Only an Invariant split that is neither open nor pinned gives way to a claim.
 
 use std::collections::HashMap;
 
@@ -45,7 +45,7 @@ pub struct Claim {
     pub region: Region,
     pub tier: Tier,
     pub bytes: u64,
-    /// A running loop needs this data again.
+    /// The data must not be lost: a running loop needs it again, or it is `scratch/`'s only copy.
     pub held: bool,
 }
 
@@ -54,6 +54,22 @@ pub struct Slot {
     pub claim: Claim,
     pub leases: u32,
     pub pinned: bool,
+    /// The CRC-32C of its bytes, while they are on disk.
+    pub checksum: u32,
+    /// On the ledger's own clock.
+    pub last_used: u64,
+    /// When its last two hits in this tier were, the later first; 0 for none.
+    hits: [u64; 2],
+}
+
+impl Slot {
+    pub fn is_due_for_memory(&self) -> bool {
+        self.claim.tier == Tier::Disk && self.hits[1] > 0
+    }
+
+    pub fn move_to(&mut self, tier: Tier, checksum: u32) {
+        (self.claim.tier, self.checksum, self.hits) = (tier, checksum, [0; 2]);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,6 +83,9 @@ pub struct Totals {
 
 pub struct Ledger {
     limits: Limits,
+    /// What each tier may hold just now.
+    ceilings: [u64; 2],
+    clock: u64,
     slots: HashMap<SlotId, Slot>,
     totals: Totals,
     /// The slots that may give way: by tier, then by whether they are held.
@@ -76,7 +95,14 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(limits: Limits) -> Self {
         let queues = [(); 2].map(|()| [(); 2].map(|()| LruCache::unbounded()));
-        Ledger { limits, slots: HashMap::new(), totals: Totals::default(), queues }
+        Ledger {
+            limits,
+            ceilings: [limits.memory, limits.disk],
+            clock: 0,
+            slots: HashMap::new(),
+            totals: Totals::default(),
+            queues,
+        }
     }
 
     pub fn totals(&self) -> Totals {
@@ -87,12 +113,25 @@ impl Ledger {
         self.slots.get(&id)
     }
 
-    fn used(&self, tier: Tier) -> u64 {
+    pub fn ceiling(&self, tier: Tier) -> u64 {
+        self.ceilings[tier as usize]
+    }
+
+    /// At most the tier's limit. What is above it stays until it is freed.
+    pub fn set_ceiling(&mut self, tier: Tier, bytes: u64) {
+        self.ceilings[tier as usize] = bytes.min(self.limits.of(tier));
+    }
+
+    pub fn excess(&self, tier: Tier) -> u64 {
+        self.used(tier).saturating_sub(self.ceiling(tier))
+    }
+
+    pub fn used(&self, tier: Tier) -> u64 {
         self.totals.bytes.iter().map(|by_tier| by_tier[tier as usize]).sum()
     }
 
     fn shortfall(&self, claim: Claim) -> u64 {
-        (self.used(claim.tier) + claim.bytes).saturating_sub(self.limits.of(claim.tier))
+        (self.used(claim.tier) + claim.bytes).saturating_sub(self.ceiling(claim.tier))
     }
 
     fn exceeds_share(&self, claim: Claim) -> bool {
@@ -114,23 +153,50 @@ impl Ledger {
         if self.fits(claim) {
             return Some(Vec::new());
         }
-        if self.exceeds_share(claim) || claim.bytes > self.limits.of(claim.tier) {
+        let is_only_copy_on_disk = claim.held && claim.tier == Tier::Disk;
+        if (self.exceeds_share(claim) && !is_only_copy_on_disk)
+            || claim.bytes > self.ceiling(claim.tier)
+        {
             return None;
         }
-        let reach = if claim.region == Region::Variant { 2 } else { 1 };
-        let queues = self.queues[claim.tier as usize][..reach].iter();
-        let (mut victims, mut short) = (Vec::new(), self.shortfall(claim));
+        let even_held = claim.region == Region::Variant;
+        let (victims, short) = self.oldest(claim.tier, even_held, self.shortfall(claim), in_use);
+        (short == 0).then_some(victims)
+    }
+
+    /// As many slots as can leave toward bringing a tier under its ceiling.
+    pub fn surplus(&self, tier: Tier, in_use: impl Fn(SlotId) -> bool) -> Vec<SlotId> {
+        self.oldest(tier, true, self.excess(tier), in_use).0
+    }
+
+    /// Slots that may give way and add up to `bytes`, and the bytes still missing.
+    fn oldest(
+        &self,
+        tier: Tier,
+        even_held: bool,
+        mut bytes: u64,
+        in_use: impl Fn(SlotId) -> bool,
+    ) -> (Vec<SlotId>, u64) {
+        let queues = self.queues[tier as usize][..=usize::from(even_held)].iter();
+        let mut victims = Vec::new();
         for (&id, ()) in queues.flat_map(|queue| queue.iter().rev()) {
             let slot = &self.slots[&id];
-            if slot.leases == 0 && !in_use(id) {
+            if bytes == 0 {
+                break;
+            } else if slot.leases == 0 && !in_use(id) {
                 victims.push(id);
-                short = short.saturating_sub(slot.claim.bytes);
-                if short == 0 {
-                    return Some(victims);
-                }
+                bytes = bytes.saturating_sub(slot.claim.bytes);
             }
         }
-        None
+        (victims, bytes)
+    }
+
+    /// The victims, if a split on disk should return to memory. They must have lain unread between
+    /// its last two hits, or a scan that is larger than memory would move every split every time.
+    pub fn promotion(&self, id: SlotId, in_use: impl Fn(SlotId) -> bool) -> Option<Vec<SlotId>> {
+        let slot = self.get(id).filter(|slot| slot.is_due_for_memory())?;
+        let victims = self.victims(Claim { tier: Tier::Memory, ..slot.claim }, in_use)?;
+        victims.iter().all(|victim| self.slots[victim].last_used < slot.hits[1]).then_some(victims)
     }
 
     /// Opens or enlarges a slot. The claim must fit.
@@ -140,7 +206,9 @@ impl Ledger {
             Some(old) => {
                 Slot { claim: Claim { bytes: old.claim.bytes + claim.bytes, ..claim }, ..old }
             }
-            None => Slot { claim, leases: 0, pinned: false },
+            None => {
+                Slot { claim, leases: 0, pinned: false, checksum: 0, last_used: 0, hits: [0; 2] }
+            }
         };
         self.insert(id, slot);
     }
@@ -163,6 +231,12 @@ impl Ledger {
         }
     }
 
+    /// Notes a use of a slot.
+    pub fn touch(&mut self, id: SlotId, is_hit: bool) {
+        let now = self.clock + 1;
+        self.update(id, |slot| slot.hits = if is_hit { [now, slot.hits[0]] } else { slot.hits });
+    }
+
     /// Changes the count of leases alone, which is no use of the data.
     pub fn add_leases(&mut self, id: SlotId, count: i32) {
         if let Some(slot) = self.slots.get_mut(&id) {
@@ -179,7 +253,9 @@ impl Ledger {
         Some(slot)
     }
 
-    fn insert(&mut self, id: SlotId, slot: Slot) {
+    fn insert(&mut self, id: SlotId, mut slot: Slot) {
+        self.clock += 1;
+        slot.last_used = self.clock;
         *self.bytes_mut(slot.claim) += slot.claim.bytes;
         self.totals.splits[slot.claim.region as usize] += 1;
         self.totals.pinned += if slot.pinned { slot.claim.bytes } else { 0 };
@@ -199,95 +275,4 @@ impl Ledger {
 }
 
 #[cfg(test)]
-mod tests {
-    use Region::{Invariant, Variant};
-    use proptest::prelude::*;
-
-    use super::*;
-
-    const LIMITS: Limits = Limits { memory: 40, disk: 40, variant_share: 0.5 };
-
-    fn id(index: u32) -> SlotId {
-        SlotId { entry: EntryId(1), index }
-    }
-
-    fn memory(region: Region, bytes: u64) -> Claim {
-        Claim { region, tier: Tier::Memory, bytes, held: false }
-    }
-
-    fn full_of(claim: Claim) -> Ledger {
-        let mut ledger = Ledger::new(LIMITS);
-        (0..4).for_each(|index| ledger.charge(id(index), claim));
-        ledger
-    }
-
-    fn victims(ledger: &Ledger, claim: Claim) -> Option<Vec<u32>> {
-        Some(ledger.victims(claim, |_| false)?.iter().map(|id| id.index).collect())
-    }
-
-    #[test]
-    fn the_least_recently_used_gives_way_first() {
-        let mut ledger = full_of(memory(Invariant, 10));
-        ledger.update(id(0), |_| ());
-        assert_eq!(victims(&ledger, memory(Invariant, 15)), Some(vec![1, 2]));
-    }
-
-    #[test]
-    fn open_pinned_and_mapped_splits_stay_and_nothing_leaves_in_vain() {
-        let mut ledger = full_of(memory(Invariant, 10));
-        ledger.add_leases(id(0), 1);
-        ledger.update(id(1), |slot| slot.pinned = true);
-        assert_eq!(ledger.victims(memory(Invariant, 10), |id| id.index == 2), Some(vec![id(3)]));
-        assert_eq!(victims(&ledger, memory(Invariant, 21)), None);
-    }
-
-    #[test]
-    fn variant_takes_back_its_share_and_no_more() {
-        let ledger = full_of(memory(Invariant, 10));
-        assert_eq!(victims(&ledger, memory(Variant, 20)), Some(vec![0, 1]));
-        assert_eq!(victims(&ledger, memory(Variant, 21)), None);
-    }
-
-    #[test]
-    fn variant_is_never_displaced() {
-        let ledger = full_of(Claim { tier: Tier::Disk, ..memory(Variant, 10) });
-        for region in [Variant, Invariant] {
-            assert_eq!(victims(&ledger, Claim { tier: Tier::Disk, ..memory(region, 1) }), None);
-        }
-    }
-
-    #[test]
-    fn a_loop_does_not_evict_its_own_data() {
-        let held = Claim { held: true, ..memory(Invariant, 10) };
-        let mut ledger = full_of(held);
-        assert_eq!(victims(&ledger, held), None);
-        ledger.update(id(3), |slot| slot.claim.held = false);
-        assert_eq!(victims(&ledger, held), Some(vec![3]));
-        assert_eq!(victims(&ledger, memory(Variant, 20)), Some(vec![3, 0]));
-    }
-
-    proptest! {
-        #[test]
-        fn limits_hold_and_totals_balance(
-            steps in prop::collection::vec((any::<[bool; 4]>(), 1..25u64), 1..60),
-        ) {
-            let mut ledger = Ledger::new(LIMITS);
-            for (index, &([variant, disk, held, open], bytes)) in (0..).zip(&steps) {
-                let region = if variant { Variant } else { Invariant };
-                let tier = if disk { Tier::Disk } else { Tier::Memory };
-                let claim = Claim { region, tier, bytes, held };
-                let Some(victims) = ledger.victims(claim, |_| false) else { continue };
-                for victim in victims {
-                    let slot = ledger.remove(victim).unwrap();
-                    prop_assert_eq!((slot.leases, slot.claim.region), (0, Invariant));
-                }
-                ledger.charge(id(index), claim);
-                ledger.add_leases(id(index), open.into());
-                prop_assert!(ledger.used(Tier::Memory) <= 40 && ledger.used(Tier::Disk) <= 40);
-                prop_assert!(ledger.totals.bytes[Variant as usize][Tier::Memory as usize] <= 20);
-            }
-            (0..60).for_each(|index| _ = ledger.remove(id(index)));
-            prop_assert_eq!(ledger.totals(), Totals::default());
-        }
-    }
-}
+mod tests;

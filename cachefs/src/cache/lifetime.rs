@@ -72,7 +72,7 @@ impl Cache {
 
     /// For ever: frees idle Variant data, data whose file is gone, and what was waiting for a
     /// mapping to end.
-    pub async fn sweep(self: Arc<Self>, variant_ttl: Duration) {
+    pub(super) async fn sweep(self: Arc<Self>, variant_ttl: Duration) {
         let mut unchecked = Vec::new();
         loop {
             tokio::time::sleep(SWEEP_INTERVAL.min(variant_ttl)).await;

@@ -12,27 +12,35 @@ mod index;
 mod lease;
 mod ledger;
 mod lifetime;
+mod memory;
+mod pressure;
+mod promote;
+mod roll;
 mod room;
+mod space;
 mod tiers;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-use memloop_proto::{ContentKey, NodeStatus, Region, RegionUse, Regions, SplitState, Tier};
+use memloop_proto::{NodeStatus, Region, RegionUse, Regions, SplitState, Tier};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Semaphore;
 
 pub use self::draft::Draft;
 pub use self::heads::Head;
 use self::heads::Heads;
-use self::index::Index;
+use self::index::{Index, Signals};
 pub use self::lease::Lease;
 use self::ledger::EntryId;
 pub use self::ledger::Limits;
+pub use self::space::Space;
 use self::tiers::Tiers;
-use crate::Result;
+pub use self::tiers::{PAGE, punch, scan};
 use crate::store::Version;
+use crate::{Error, Result};
 
 /// Each fetch buffers a few MiB, which the limits do not count.
 const CONCURRENT_FETCHES: usize = 16;
@@ -51,18 +59,27 @@ pub struct Cache {
     making_room: tokio::sync::Mutex<()>,
     fetching: Semaphore,
     store_bytes_read: AtomicU64,
+    /// The part of the memory tier's claims whose bytes are still on their way.
+    unfilled: AtomicU64,
+    /// What `scratch/` has, by tier.
+    scratch_bytes: [AtomicU64; 2],
     pub heads: Heads,
-    /// Woken when there is something to report.
-    pub changed: Arc<Notify>,
+    /// One turn for each split whose checksum is being compared.
+    checking: Heads,
+    writing_roll: Mutex<()>,
+    pub signals: Arc<Signals>,
 }
 
 impl Index {
     /// The entry that this reader may use.
-    fn entry_for(&mut self, key: ContentKey, reading: Reading<'_>) -> Option<EntryId> {
-        let id = self.find(key)?;
-        let is_dependent = self.held.dependent.contains(&key);
+    fn entry_for(&mut self, version: &Version, reading: Reading<'_>) -> Option<EntryId> {
+        let id = self.find(version.key)?;
+        let is_dependent = self.held.dependent.contains(&version.key);
         let entry = self.entry(id);
-        if entry.supplier.is_some_and(|supplier| reading.private_to != Some(supplier)) {
+        // A directory's files are split anew when it is mounted with another --block-size.
+        if entry.layout != version.layout
+            || entry.supplier.is_some_and(|supplier| reading.private_to != Some(supplier))
+        {
             self.discard(id);
             return None;
         }
@@ -81,33 +98,49 @@ impl Index {
 
 impl Cache {
     pub fn open(limits: Limits, cache_dir: &Path) -> Result<Arc<Cache>> {
-        let changed = Arc::new(Notify::new());
-        let tiers = Tiers::open(cache_dir, limits.memory)?;
+        let signals = Arc::new(Signals::default());
+        let mut index = Index::new(limits, Tiers::open(cache_dir, limits.memory)?, signals.clone());
+        roll::restore(&mut index).map_err(|error| {
+            Error::from(error).during(format_args!("the disk tier in {}", cache_dir.display()))
+        })?;
         Ok(Arc::new(Cache {
             limits,
-            index: Mutex::new(Index::new(limits, tiers, changed.clone())),
+            index: Mutex::new(index),
             making_room: Default::default(),
             fetching: Semaphore::new(CONCURRENT_FETCHES),
             store_bytes_read: AtomicU64::new(0),
+            unfilled: AtomicU64::new(0),
+            scratch_bytes: Default::default(),
             heads: Heads::default(),
-            changed,
+            checking: Heads::default(),
+            writing_roll: Mutex::new(()),
+            signals,
         }))
     }
 
-    /// Deletes the cache's files, at exit.
+    /// Starts what the cache does unasked.
+    pub fn tend(self: &Arc<Self>, variant_ttl: Duration) {
+        tokio::spawn(self.clone().sweep(variant_ttl));
+        tokio::spawn(self.clone().keep_roll());
+        tokio::spawn(self.clone().promote());
+    }
+
+    /// At exit: lists the disk tier for the next start, and deletes the rest.
     pub fn close(&self) {
+        self.write_roll();
         self.index.lock().tiers.clear();
     }
 
     /// Leases a split that is cached or on its way.
-    pub fn lease(
+    pub async fn lease(
         self: &Arc<Self>,
         version: &Version,
         split: u32,
-        reading: Reading,
+        reading: Reading<'_>,
     ) -> Option<Lease> {
+        self.check(version.key.split(split)).await;
         let mut index = self.index.lock();
-        let entry = index.entry_for(version.key, reading).filter(|_| version.cacheable)?;
+        let entry = index.entry_for(version, reading).filter(|_| version.cacheable)?;
         Lease::take(self, &mut index, entry, split..split + 1)
     }
 
@@ -115,7 +148,7 @@ impl Cache {
     pub fn expose(self: &Arc<Self>, version: &Version) -> Option<Lease> {
         let (lease, usable) = {
             let mut index = self.index.lock();
-            let entry = index.entry_for(version.key, Reading::default())?;
+            let entry = index.entry_for(version, Reading::default())?;
             let lease = Lease::take(self, &mut index, entry, version.layout.splits())?;
             let usable = version.cacheable && lease.is_hit() && index.tiers.can_expose(lease.tier);
             index.entry(entry).exposed |= usable;
@@ -125,16 +158,22 @@ impl Cache {
     }
 
     /// The complete splits of a version.
-    pub fn cached(&self, key: ContentKey) -> Vec<SplitState> {
-        let index = self.index.lock();
-        let slots = index.find(key).map_or_else(Vec::new, |entry| index.slots(entry));
+    pub fn cached(&self, version: &Version) -> Vec<SplitState> {
+        let (index, key) = (self.index.lock(), version.key);
+        let entry = index.find(key).filter(|entry| index.entries[entry].layout == version.layout);
+        let slots = entry.map_or_else(Vec::new, |entry| index.slots(entry));
         let states = slots.iter().map(|slot| index.state(key.split(slot.index)));
         states.filter(|state| state.residence.is_some()).collect()
     }
 
     /// Fills in the cache's part of the node's status.
     pub fn describe(&self, status: &mut NodeStatus) {
-        let totals = self.index.lock().ledger.totals();
+        let index = self.index.lock();
+        let totals = index.ledger.totals();
+        let [memory_bytes, disk_bytes] =
+            self.scratch_bytes.each_ref().map(|bytes| bytes.load(Relaxed));
+        status.scratch = Some(RegionUse { memory_bytes, disk_bytes, splits: 0 });
+        status.memory_usable_bytes = index.ledger.ceiling(Tier::Memory);
         let used = |region: Region| RegionUse {
             memory_bytes: totals.bytes[region as usize][Tier::Memory as usize],
             disk_bytes: totals.bytes[region as usize][Tier::Disk as usize],
@@ -163,7 +202,7 @@ impl Cache {
         let Some(unreported) = &mut index.unreported else { return Vec::new() };
         let splits: Vec<_> = unreported.extract_if(|_| true).take(most).collect();
         if !unreported.is_empty() {
-            self.changed.notify_one();
+            self.signals.report.notify_one();
         }
         splits.into_iter().map(|split| index.state(split)).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memloop_proto::Tier;
+use memloop_proto::{Region, Tier};
 
 use super::index::{Index, Progress};
 use super::ledger::{Claim, SlotId};
@@ -38,47 +38,56 @@ impl Cache {
         None
     }
 
-    fn displace(&self, slot: SlotId) {
-        if !self.move_to_disk(slot) {
-            let mut index = self.index.lock();
-            if index.is_movable(slot) {
-                index.free(slot);
-            }
+    pub(super) fn displace(&self, slot: SlotId) {
+        if !self.relocate(slot, Tier::Disk) {
+            self.index.lock().free_if_movable(slot);
         }
     }
 
-    /// Copies a split from memory to disk, and frees its memory unless it was opened meanwhile.
-    pub(super) fn move_to_disk(&self, id: SlotId) -> bool {
+    /// Copies a split to the other tier, and frees its old place unless it was opened meanwhile.
+    /// Room is made on disk, but not in memory.
+    pub(super) fn relocate(&self, id: SlotId, to: Tier) -> bool {
         let mut index = self.index.lock();
         let Some(slot) = index.ledger.get(id).copied() else { return false };
-        let claim = Claim { tier: Tier::Disk, ..slot.claim };
-        let wanted = !matches!(index.progress(id), Some(Progress::Condemned));
-        if slot.claim.tier != Tier::Memory || !wanted || !index.is_movable(id) {
+        let (from, claim) = (slot.claim.tier, Claim { tier: to, ..slot.claim });
+        let may_move = |index: &Index| match to {
+            Tier::Disk => index.is_movable(id),
+            Tier::Memory => !index.is_in_use(id),
+        };
+        let is_complete = |index: &Index| matches!(index.progress(id), Some(Progress::Complete));
+        if from == to || !is_complete(&index) || !may_move(&index) {
             return false;
         }
-        let Some(victims) = index.victims(claim) else { return false };
+        let victims = index.victims(claim).filter(|victims| to == Tier::Disk || victims.is_empty());
+        let Some(victims) = victims else { return false };
         victims.into_iter().for_each(|victim| index.free(victim));
-        let Ok(from) = index.file(id.entry, Tier::Memory) else { return false };
-        let Ok(to) = index.enter(id.entry, Tier::Disk) else { return false };
+        let Ok(old) = index.file(id.entry, from) else { return false };
+        let Ok(new) = index.enter(id.entry, to) else { return false };
         let range = index.entry(id.entry).layout.range(id.index);
         index.ledger.reserve(claim);
         index.ledger.add_leases(id, 1);
 
         drop(index);
-        let copied = tiers::copy(&from, &to, range)
-            .inspect_err(|error| tracing::warn!("cannot write to the disk tier: {error}"));
+        let copied = tiers::scan(&old, Some(&new), range)
+            .inspect_err(|error| tracing::warn!("cannot move a split to {}: {error}", to.name()));
         let mut index = self.index.lock();
 
         index.ledger.add_leases(id, -1);
         index.ledger.unreserve(claim);
-        let moved = copied.is_ok() && index.is_movable(id);
-        if moved {
-            index.ledger.update(id, |slot| slot.claim.tier = Tier::Disk);
+        let sound =
+            copied.ok().filter(|checksum| from == Tier::Memory || *checksum == slot.checksum);
+        let moved = sound.filter(|_| is_complete(&index) && may_move(&index));
+        if let Some(checksum) = moved {
+            index.ledger.update(id, |slot| slot.move_to(to, checksum));
             index.report(id);
         }
-        index.leave(id, if moved { Tier::Memory } else { Tier::Disk });
+        index.leave(id, if moved.is_some() { from } else { to });
+        if from == Tier::Disk && sound.is_none() {
+            tracing::warn!("a split on disk is damaged, and will be fetched again");
+            index.condemn(id);
+        }
         index.reap(id);
-        moved
+        moved.is_some()
     }
 }
 
@@ -87,7 +96,33 @@ impl Index {
         self.ledger.victims(claim, |slot| self.is_mapped(slot.entry))
     }
 
+    pub(super) fn free_if_movable(&mut self, id: SlotId) {
+        if self.is_movable(id) {
+            self.free(id);
+        }
+    }
+
     fn is_movable(&self, id: SlotId) -> bool {
         self.ledger.get(id).is_some_and(|slot| !slot.pinned) && !self.is_in_use(id)
+    }
+
+    /// Published Variant splits in a tier that could leave and add up to `bytes`, the oldest first.
+    /// No claim of the cache's own displaces them, but they are only copies.
+    pub(super) fn spare_variant(&self, tier: Tier, mut bytes: u64) -> Vec<SlotId> {
+        let published = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.region == Region::Variant && entry.key.is_some());
+        let slots = published.flat_map(|(&id, _)| self.slots(id));
+        let mut slots: Vec<_> = slots.filter_map(|id| Some((id, self.ledger.get(id)?))).collect();
+        slots.sort_by_key(|(_, slot)| slot.last_used);
+        let spare =
+            slots.into_iter().filter(|(id, slot)| slot.claim.tier == tier && self.is_movable(*id));
+        let needed = spare.take_while(|(_, slot)| {
+            let missing = bytes;
+            bytes = bytes.saturating_sub(slot.claim.bytes);
+            missing > 0
+        });
+        needed.map(|(id, _)| id).collect()
     }
 }

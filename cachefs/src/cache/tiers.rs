@@ -2,7 +2,8 @@
 //! its own offset, so that the kernel can read a complete file directly.
 //!
 //! The cache directory holds `FORMAT` (the layout's version, and the lock that keeps a second
-//! daemon out) and `splits/` (the disk tier). The disk tier is emptied at start and at exit.
+//! daemon out), `splits/` (the disk tier, which `roll` lists) and `memloop-scratch/` (what `scratch/` has
+//! spilled, which is emptied at start and at exit).
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -19,9 +20,10 @@ use super::ledger::EntryId;
 use crate::{Caller, Error, Kind, Result, sys};
 
 const FORMAT: &str = "memloop cache 1\n";
-const PAGE: u64 = 4096;
+const SPILLED: &str = "memloop-scratch";
+pub const PAGE: u64 = 4096;
 const HUGE_PAGE: u64 = 2 << 20;
-const COPY_SIZE: u64 = 1 << 20;
+const COPY_SIZE: u64 = 256 << 10;
 
 /// The space that `bytes` take up.
 pub fn allocated(bytes: u64) -> u64 {
@@ -34,14 +36,17 @@ pub fn punch(file: &File, range: Range<u64>) -> io::Result<()> {
     Ok(rustix::fs::fallocate(file, flags, range.start, range.end - range.start)?)
 }
 
-pub fn copy(from: &File, to: &File, range: Range<u64>) -> io::Result<()> {
+/// Returns the range's checksum, and copies it to the same place in `to` if there is one.
+pub fn scan(from: &File, to: Option<&File>, range: Range<u64>) -> io::Result<u32> {
     let mut buffer = vec![0; COPY_SIZE.min(range.end - range.start) as usize];
+    let mut checksum = 0;
     for offset in range.clone().step_by(COPY_SIZE as usize) {
         let chunk = &mut buffer[..COPY_SIZE.min(range.end - offset) as usize];
         from.read_exact_at(chunk, offset)?;
-        to.write_all_at(chunk, offset)?;
+        checksum = crc32c::crc32c_append(checksum, chunk);
+        to.map_or(Ok(()), |to| to.write_all_at(chunk, offset))?;
     }
-    Ok(())
+    Ok(checksum)
 }
 
 /// A directory whose files last only as long as the daemon.
@@ -86,7 +91,8 @@ pub struct Tiers {
     memory: Area,
     /// Faster, but a huge page would straddle two splits unless they are multiples of its size.
     huge_memory: Option<Area>,
-    disk: Area,
+    pub splits: PathBuf,
+    spilled: Area,
     /// Whether the disk's filesystem can tell that a file is still mapped.
     disk_detects_use: bool,
     _lock: File,
@@ -105,10 +111,13 @@ impl Tiers {
             let id = ContentKey::of(&cache_dir.canonicalize()?.to_string_lossy());
             Area::emptied(format!("/dev/shm/memloop-{id}").into())
         })?;
+        let splits = cache_dir.join("splits");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&splits)?;
         Ok(Tiers {
             memory,
             huge_memory: Area::tmpfs("within_size", memory_limit).ok(),
-            disk: Area::emptied(cache_dir.join("splits"))?,
+            splits,
+            spilled: Area::emptied(cache_dir.join(SPILLED))?,
             disk_detects_use: sys::open_elsewhere(&lock).is_ok(),
             _lock: lock,
         })
@@ -121,8 +130,15 @@ impl Tiers {
 
     fn path(&self, entry: EntryId, tier: Tier, block_size: u64) -> PathBuf {
         let huge = self.huge_memory.as_ref().filter(|_| block_size.is_multiple_of(HUGE_PAGE));
-        let area = if tier == Tier::Disk { &self.disk } else { huge.unwrap_or(&self.memory) };
-        area.path.join(entry.0.to_string())
+        let area =
+            if tier == Tier::Disk { &self.splits } else { &huge.unwrap_or(&self.memory).path };
+        area.join(entry.0.to_string())
+    }
+
+    /// Where a file of `scratch/` keeps its bytes in a tier.
+    pub fn scratch_path(&self, number: u64, tier: Tier) -> PathBuf {
+        let area = if tier == Tier::Disk { &self.spilled } else { &self.memory };
+        area.path.join(format!("scratch-{number}"))
     }
 
     pub fn file(&self, entry: EntryId, tier: Tier, block_size: u64, new: bool) -> io::Result<File> {
@@ -136,12 +152,12 @@ impl Tiers {
 
     pub fn clear(&self) {
         self.memory.clear();
-        self.disk.clear();
+        self.spilled.clear();
     }
 }
 
 /// Locks the directory, having made sure that it is a cache of ours and holds nothing else that
-/// emptying the disk tier would destroy.
+/// tidying the disk tier would destroy.
 fn claim(cache_dir: &Path) -> Result<File> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(cache_dir)?;
     let (marker, splits) = (cache_dir.join("FORMAT"), cache_dir.join("splits"));

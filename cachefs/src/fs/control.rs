@@ -111,7 +111,7 @@ impl FileSystem {
     async fn describe(&self, who: &Caller, path: &Path) -> Result<FileInfo> {
         let source = self.store().open(who, inside(path)?).await?;
         let version = source.version();
-        let cached = self.backend.cache.cached(version.key);
+        let cached = self.backend.cache.cached(version);
         Ok(FileInfo { cached, ..version.info(&self.store().root().join(path), "") })
     }
 
@@ -168,7 +168,7 @@ impl FileSystem {
         let reading = Reading { private_to: Some(who.uid), job };
         let lease = match open.fill {
             true => cache.fetch(&source, split, reading, Bytes::new()).await,
-            false => cache.lease(source.version(), split, reading),
+            false => cache.lease(source.version(), split, reading).await,
         };
         let range = layout.range(split);
         let none =

@@ -7,7 +7,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 
 use super::{FileSystem, Handle, HandleId, Ino};
 use crate::store::{FileKind, Listing};
-use crate::{Caller, DATA_DIR, Kind, Result};
+use crate::{Caller, DATA_DIR, Kind, Result, SCRATCH_DIR};
 
 const WINDOW: usize = 256;
 
@@ -37,7 +37,7 @@ impl FileSystem {
             stream::iter(names).map(|name| Ok((name.into(), FileKind::Directory)))
         };
         let entries = match ino {
-            Ino::ROOT => directories(&[DATA_DIR]).boxed(),
+            Ino::ROOT => directories(&[DATA_DIR, SCRATCH_DIR]).boxed(),
             Ino::HIDDEN => stream::empty().boxed(),
             _ => self.store().list(who, &self.path(ino)?).await?,
         };

@@ -156,7 +156,7 @@ impl FileSystem {
         &*self.backend.store
     }
 
-    fn kernel(&self, tell: impl FnOnce(&dyn Kernel)) {
+    pub fn kernel(&self, tell: impl FnOnce(&dyn Kernel)) {
         if let Some(kernel) = self.notifier.get() {
             tell(&**kernel);
         }
@@ -164,7 +164,7 @@ impl FileSystem {
 
     fn path(&self, ino: Ino) -> Result<PathBuf> {
         if !ino.is_in_store() {
-            return Err(Kind::NotPermitted.because("names outside data/ are reserved"));
+            return Err(Kind::NotPermitted.because("names outside data/ and scratch/ are reserved"));
         }
         self.inodes.lock().path(ino)
     }

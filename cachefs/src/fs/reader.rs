@@ -121,12 +121,12 @@ impl Reader {
             Some((current, lease)) if *current == split => return lease.clone(),
             other => other.as_ref().map(|(previous, _)| *previous),
         };
-        let mut lease = self.cache.lease(self.version(), split, Reading::default());
+        let mut lease = self.cache.lease(self.version(), split, Reading::default()).await;
         if lease.is_none() && self.version().cacheable {
             let shared = self.cache.heads.of(self.version().key.split(split));
             cursor.heads.retain(|(of, _)| *of != split);
             let mut head = shared.lock().await;
-            lease = self.cache.lease(self.version(), split, Reading::default());
+            lease = self.cache.lease(self.version(), split, Reading::default()).await;
             // A line reader runs a little past its split. That is no reason to fetch the next.
             let just_past = window.start == range.start
                 && window.end < range.end

@@ -5,15 +5,16 @@ use std::time::{Duration, SystemTime};
 
 use fuser::{
     BackingId, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyEmpty,
-    ReplyEntry, ReplyOpen, Request, TimeOrNow,
+    ReplyEntry, ReplyOpen, ReplyStatfs, Request, TimeOrNow,
 };
 
 use crate::fs::{FileSystem, Ino, Opened, Route};
-use crate::store::{Attr, FileKind};
+use crate::store::{Attr, FileKind, Usage};
 use crate::{Caller, Error, Kind, Result};
 
 /// What programs take as the best size for one read or write.
-const IO_SIZE: u32 = 1 << 20;
+pub const IO_SIZE: u32 = 1 << 20;
+const STATFS_UNIT: u32 = 4096;
 
 pub fn caller(request: &Request) -> Caller {
     // The ids are absent only on an idmapped mount, which this filesystem does not allow.
@@ -75,6 +76,11 @@ pub fn reply_empty(reply: ReplyEmpty, outcome: Result<()>) {
         Ok(()) => reply.ok(),
         Err(error) => reply.error(errno(error)),
     }
+}
+
+pub fn reply_statfs(reply: ReplyStatfs, usage: Usage, files: u64, free_files: u64) {
+    let [total, free] = [usage.total_bytes, usage.free_bytes].map(|n| n / u64::from(STATFS_UNIT));
+    reply.statfs(total, free, free, files, free_files, STATFS_UNIT, 255, STATFS_UNIT);
 }
 
 pub fn reply_entry(fs: &FileSystem, reply: ReplyEntry, outcome: Result<(Ino, Attr)>) {

@@ -1,36 +1,23 @@
-//! The FUSE protocol. This layer only translates; `fs` decides.
-
-mod convert;
+//! The requests for `data/` and for the mount's own names.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Waker};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use fuser::{
-    AccessFlags, BsdFileFlags, Errno, FileHandle, FopenFlags, Generation, INodeNo, InitFlags,
-    KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData,
-    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow,
-    WriteFlags,
+    AccessFlags, BsdFileFlags, Errno, FileHandle, FopenFlags, Generation, INodeNo, LockOwner,
+    OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty,
+    ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow, WriteFlags,
 };
 use rustix::fs::{Access, OFlags};
-use rustix::thread::CapabilitySet;
 use tokio::runtime::Handle;
-use tracing::Instrument;
 
-use self::convert::{caller, errno, file_attr, reply_empty, reply_entry};
-use crate::fs::{FileSystem, HandleId, Ino, Kernel};
+use super::convert::{self, caller, errno, file_attr, reply_empty, reply_entry};
+use crate::fs::{FileSystem, HandleId, Ino};
 use crate::store::{Changes, FileKind};
-
-const MAX_WRITE: u32 = 1 << 20;
-/// The kernel ends the whole mount when one request takes this long. Every store call has a far
-/// shorter deadline, so only a frozen daemon gets here.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
-const STATFS_UNIT: u32 = 4096;
 
 pub struct Frontend {
     pub fs: Arc<FileSystem>,
@@ -38,8 +25,6 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    /// Starts an operation on this thread, and moves it to the runtime only if it has to wait.
-    /// A hit so costs no thread hop, and a slow call blocks no thread.
     fn run<F>(
         &self,
         op: &'static str,
@@ -48,12 +33,7 @@ impl Frontend {
     ) where
         F: Future<Output = ()> + Send + 'static,
     {
-        let span = tracing::info_span!("fuse", op, ino = ino.0);
-        let mut operation = Box::pin(operation(self.fs.clone(), Ino(ino.0)).instrument(span));
-        let _runtime = self.runtime.enter();
-        if operation.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            self.runtime.spawn(operation);
-        }
+        super::start(&self.runtime, op, ino, operation(self.fs.clone(), Ino(ino.0)));
     }
 
     fn remove(
@@ -77,41 +57,7 @@ impl Frontend {
     }
 }
 
-pub struct Notifier(pub fuser::Notifier, pub Handle);
-
-// Either fails only if the kernel has forgotten the inode already.
-impl Kernel for Notifier {
-    fn forget_attributes(&self, ino: Ino) {
-        let _ = self.0.inval_inode(INodeNo(ino.0), -1, 0);
-    }
-
-    fn forget_pages(&self, ino: Ino) {
-        // It waits for pages that are being read, and so for this daemon's other threads.
-        let notifier = self.0.clone();
-        self.1.spawn_blocking(move || notifier.inval_inode(INodeNo(ino.0), 0, 0));
-    }
-}
-
 impl fuser::Filesystem for Frontend {
-    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
-        // An older kernel lacks some of these, and works without them.
-        let wanted = InitFlags::FUSE_ATOMIC_O_TRUNC
-            | InitFlags::FUSE_PARALLEL_DIROPS
-            | InitFlags::FUSE_HANDLE_KILLPRIV_V2;
-        let _ = config.add_capabilities(wanted & config.capabilities());
-        let _ = config.set_max_write(MAX_WRITE);
-        let _ = config.set_max_background(256);
-        let _ = config.set_request_timeout(REQUEST_TIMEOUT);
-        let privileged = rustix::thread::capabilities(None)
-            .is_ok_and(|sets| sets.effective.contains(CapabilitySet::SYS_ADMIN));
-        // A depth of 2 lets the disk tier lie on overlayfs.
-        let passthrough = privileged
-            && config.add_capabilities(InitFlags::FUSE_PASSTHROUGH).is_ok()
-            && config.set_max_stack_depth(2).is_ok();
-        self.fs.passthrough.store(passthrough, Relaxed);
-        Ok(())
-    }
-
     fn lookup(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
         let (who, name) = (caller(req), name.to_owned());
         self.run("lookup", parent, async move |fs, parent| {
@@ -178,11 +124,7 @@ impl fuser::Filesystem for Frontend {
 
     fn statfs(&self, _: &Request, ino: INodeNo, reply: ReplyStatfs) {
         self.run("statfs", ino, async move |fs, _| match fs.usage().await {
-            Ok(usage) => {
-                let [total, free] =
-                    [usage.total_bytes, usage.free_bytes].map(|n| n / u64::from(STATFS_UNIT));
-                reply.statfs(total, free, free, 0, 0, STATFS_UNIT, 255, STATFS_UNIT);
-            }
+            Ok(usage) => convert::reply_statfs(reply, usage, 0, 0),
             Err(error) => reply.error(errno(error)),
         });
     }
@@ -330,6 +272,19 @@ impl fuser::Filesystem for Frontend {
                 Err(error) => reply.error(errno(error)),
             }
         });
+    }
+
+    fn fallocate(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        _: FileHandle,
+        _: u64,
+        _: u64,
+        _: i32,
+        reply: ReplyEmpty,
+    ) {
+        reply.error(Errno::EOPNOTSUPP);
     }
 
     fn flush(&self, _: &Request, ino: INodeNo, fh: FileHandle, _: LockOwner, reply: ReplyEmpty) {

@@ -81,9 +81,7 @@ struct BorrowedIds {
 
 impl BorrowedIds {
     fn of(who: &Caller) -> Result<Self> {
-        let status = procfs::process::Process::new(who.pid as i32).and_then(|p| p.status());
-        let groups = status.ok().filter(|status| status.fuid == who.uid).map(|s| s.groups);
-        let groups: Vec<_> = groups.into_iter().flatten().map(Gid::from_raw).collect();
+        let groups: Vec<_> = who.groups().into_iter().map(Gid::from_raw).collect();
         let borrowed = BorrowedIds { own_groups: rustix::process::getgroups()? };
         set_thread_groups(&groups)?;
         set_thread_res_gid(None, Gid::from_raw(who.gid), None)?;

@@ -65,6 +65,7 @@ fn of_node(node: &NodeStatus) -> String {
     let rows = [
         row("invariant", invariant, node.memory_limit_bytes),
         row("variant", variant, node.variant_limit_bytes),
+        row("  scratch", node.scratch.unwrap_or_default(), node.variant_limit_bytes),
     ];
     let why =
         if node.passthrough { "" } else { " (passthrough needs Linux 6.9 and CAP_SYS_ADMIN)" };
@@ -80,6 +81,11 @@ fn of_node(node: &NodeStatus) -> String {
             "moved   {} from the store, {} to it",
             bytes(node.store_bytes_read),
             bytes(node.store_bytes_written)
+        ),
+        format!(
+            "memory  {} usable, of {}",
+            bytes(node.memory_usable_bytes),
+            bytes(node.memory_limit_bytes)
         ),
         format!("pinned  {}\n", bytes(node.pinned_bytes)),
         output::table(["REGION", "MEMORY", "DISK", "SPLITS"], rows),

@@ -1,0 +1,125 @@
+use Region::{Invariant, Variant};
+use proptest::prelude::*;
+
+use super::*;
+
+const LIMITS: Limits = Limits { memory: 40, disk: 40, variant_share: 0.5 };
+
+fn id(index: u32) -> SlotId {
+    SlotId { entry: EntryId(1), index }
+}
+
+fn memory(region: Region, bytes: u64) -> Claim {
+    Claim { region, tier: Tier::Memory, bytes, held: false }
+}
+
+fn full_of(claim: Claim) -> Ledger {
+    let mut ledger = Ledger::new(LIMITS);
+    (0..4).for_each(|index| ledger.charge(id(index), claim));
+    ledger
+}
+
+fn victims(ledger: &Ledger, claim: Claim) -> Option<Vec<u32>> {
+    Some(ledger.victims(claim, |_| false)?.iter().map(|id| id.index).collect())
+}
+
+#[test]
+fn the_least_recently_used_gives_way_first() {
+    let mut ledger = full_of(memory(Invariant, 10));
+    ledger.touch(id(0), true);
+    assert_eq!(victims(&ledger, memory(Invariant, 15)), Some(vec![1, 2]));
+}
+
+#[test]
+fn open_pinned_and_mapped_splits_stay_and_nothing_leaves_in_vain() {
+    let mut ledger = full_of(memory(Invariant, 10));
+    ledger.add_leases(id(0), 1);
+    ledger.update(id(1), |slot| slot.pinned = true);
+    assert_eq!(ledger.victims(memory(Invariant, 10), |id| id.index == 2), Some(vec![id(3)]));
+    assert_eq!(victims(&ledger, memory(Invariant, 21)), None);
+}
+
+#[test]
+fn variant_takes_back_its_share_and_no_more() {
+    let ledger = full_of(memory(Invariant, 10));
+    assert_eq!(victims(&ledger, memory(Variant, 20)), Some(vec![0, 1]));
+    assert_eq!(victims(&ledger, memory(Variant, 21)), None);
+}
+
+#[test]
+fn variant_is_never_displaced() {
+    let ledger = full_of(Claim { tier: Tier::Disk, ..memory(Variant, 10) });
+    for region in [Variant, Invariant] {
+        assert_eq!(victims(&ledger, Claim { tier: Tier::Disk, ..memory(region, 1) }), None);
+    }
+}
+
+#[test]
+fn a_loop_does_not_evict_its_own_data() {
+    let held = Claim { held: true, ..memory(Invariant, 10) };
+    let mut ledger = full_of(held);
+    assert_eq!(victims(&ledger, held), None);
+    ledger.update(id(3), |slot| slot.claim.held = false);
+    assert_eq!(victims(&ledger, held), Some(vec![3]));
+    assert_eq!(victims(&ledger, memory(Variant, 20)), Some(vec![3, 0]));
+}
+
+#[test]
+fn scratch_may_take_all_of_the_disk_from_invariant() {
+    let mut ledger = full_of(Claim { tier: Tier::Disk, held: true, ..memory(Invariant, 10) });
+    let claim = Claim { tier: Tier::Disk, ..memory(Variant, 30) };
+    assert_eq!(victims(&ledger, claim), None);
+    assert_eq!(victims(&ledger, Claim { held: true, ..claim }), Some(vec![0, 1, 2]));
+    ledger.set_ceiling(Tier::Disk, 20);
+    assert_eq!(victims(&ledger, Claim { held: true, ..claim }), None);
+}
+
+#[test]
+fn under_a_lower_ceiling_the_oldest_that_can_go_are_surplus() {
+    let mut ledger = full_of(memory(Invariant, 10));
+    ledger.add_leases(id(0), 1);
+    ledger.set_ceiling(Tier::Memory, 25);
+    assert_eq!(ledger.surplus(Tier::Memory, |_| false), [id(1), id(2)]);
+    ledger.set_ceiling(Tier::Memory, 0);
+    assert_eq!(ledger.surplus(Tier::Memory, |_| false), [id(1), id(2), id(3)]);
+    ledger.set_ceiling(Tier::Memory, 99);
+    assert_eq!((ledger.excess(Tier::Memory), ledger.fits(memory(Invariant, 1))), (0, false));
+}
+
+#[test]
+fn a_split_read_twice_from_disk_displaces_only_what_was_not_read_in_between() {
+    let mut ledger = full_of(memory(Invariant, 10));
+    ledger.charge(id(9), Claim { tier: Tier::Disk, ..memory(Invariant, 10) });
+    ledger.touch(id(9), true);
+    assert_eq!(ledger.promotion(id(9), |_| false), None);
+    (0..4).for_each(|index| ledger.touch(id(index), true));
+    ledger.touch(id(9), true);
+    assert_eq!(ledger.promotion(id(9), |_| false), None);
+    ledger.touch(id(9), true);
+    assert_eq!(ledger.promotion(id(9), |_| false), Some(vec![id(0)]));
+}
+
+proptest! {
+    #[test]
+    fn limits_hold_and_totals_balance(
+        steps in prop::collection::vec((any::<[bool; 4]>(), 1..25u64), 1..60),
+    ) {
+        let mut ledger = Ledger::new(LIMITS);
+        for (index, &([variant, disk, held, open], bytes)) in (0..).zip(&steps) {
+            let region = if variant { Variant } else { Invariant };
+            let tier = if disk { Tier::Disk } else { Tier::Memory };
+            let claim = Claim { region, tier, bytes, held };
+            let Some(victims) = ledger.victims(claim, |_| false) else { continue };
+            for victim in victims {
+                let slot = ledger.remove(victim).unwrap();
+                prop_assert_eq!((slot.leases, slot.claim.region), (0, Invariant));
+            }
+            ledger.charge(id(index), claim);
+            ledger.add_leases(id(index), open.into());
+            prop_assert!(ledger.used(Tier::Memory) <= 40 && ledger.used(Tier::Disk) <= 40);
+            prop_assert!(ledger.totals.bytes[Variant as usize][Tier::Memory as usize] <= 20);
+        }
+        (0..60).for_each(|index| _ = ledger.remove(id(index)));
+        prop_assert_eq!(ledger.totals(), Totals::default());
+    }
+}
