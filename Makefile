@@ -59,6 +59,7 @@ soak: tools build
 	$(VENV)/pytest -m soak
 
 bench: tools build
+	@mount-scripts/setup.sh bench-$(SUITE)
 	@$(VENV)/python -m bench $(SUITE)
 
 clean: cluster-down

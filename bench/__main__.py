@@ -7,10 +7,10 @@ import sys
 from localcluster import cluster
 from localcluster.spec import ClusterError
 
-from . import level, loop, mount
+from . import level, loop, mount, scale
 from .report import Report
 
-SUITES = {"mount": mount.run, "loop": loop.run, "level": level.run}
+SUITES = {"mount": mount.run, "loop": loop.run, "level": level.run, "scale": scale.run}
 
 
 def main() -> None:

@@ -19,8 +19,8 @@ from .runs import attempts_of_last_job
 
 SKEWED = (4, 1, 1, 1, 1)
 MANY_TASKS = 50
-# Some 7 s of hashing for a unit of work.
-_CPU = "cpu 45000"
+# Some 9 s of hashing for a unit of work.
+_CPU = "cpu 60000"
 
 
 def run(report: Report) -> None:
@@ -106,7 +106,9 @@ def _io(client: Client, report: Report) -> None:
     with slow_disk(at_a_time=2, millis=10) as disk:
         alone = _reads_a_second(disk, 1) / _reads_a_second(disk, len(SKEWED))
         report.add("disk_share_of_one_task", alone, most=0.5)
-        ratios = _pairs(client, report, "skew_io", f"disk {disk}", SKEWED, 3)
+        ratios = _pairs(
+            client, report, "skew_io", f"disk {disk}", [2 * units for units in SKEWED], 3
+        )
     report.add_median("skew_io_speedup", ratios, least=1.15, ideal=_ideal(SKEWED, 1 / alone))
 
 

@@ -5,7 +5,7 @@ import os
 import platform
 import statistics
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from localcluster.spec import TARGET, ClusterError
 
@@ -71,3 +71,29 @@ class Report:
 
     def print(self) -> None:
         print(f"\n{table(self._rows)}\n\nWritten to {self.file}")
+
+
+def in_turn(
+    report: Report,
+    name: str,
+    measures: Mapping[str, Callable[[], float]],
+    rounds: int,
+    warm_ups: int = 1,
+) -> dict[str, list[float]]:
+    """Each one's speed in each round."""
+    found: dict[str, list[float]] = {who: [] for who in measures}
+    for _ in range(warm_ups + rounds):
+        for who, measure in measures.items():
+            found[who].append(measure())
+    found = {who: speeds[warm_ups:] for who, speeds in found.items()}
+    progress(
+        f"{name}: " + ", ".join(f"{who} {statistics.median(found[who]):,.0f}" for who in found)
+    )
+    report.details[f"{name}_speeds"] = found
+    return found
+
+
+def ratios(found: Mapping[str, list[float]], *peers: str, of: str = "memloop") -> list[float]:
+    """Round by round, to the peer with the best median."""
+    best = max((found[peer] for peer in peers), key=statistics.median)
+    return [ours / theirs for ours, theirs in zip(found[of], best, strict=True)]

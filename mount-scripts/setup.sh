@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what this machine lacks. `run`: what building and the local cluster need.
 # `test`: that, and the linters and test tools. Python's tools go under target/.
-# `soak`: what the longer tests need besides.
+# `soak`, `bench-SUITE`: what those need besides.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -39,8 +39,22 @@ if ! command -v cargo >/dev/null; then
   exit 1
 fi
 
+if [[ $1 == bench-mount && ! -e target/tools/rclone/bin/rclone ]]; then
+  if command -v micromamba >/dev/null; then
+    micromamba create -q -y -p "$PWD/target/tools/rclone" -c conda-forge rclone
+  elif command -v rclone >/dev/null; then
+    install -D "$(command -v rclone)" target/tools/rclone/bin/rclone
+  else
+    echo "setup: this suite needs rclone 1.68 or later; install it, or micromamba" >&2
+    exit 1
+  fi
+fi
+
 if [[ $1 == soak ]]; then
   cargo install --quiet --locked --root target/tools pjdfstest@0.2.2 fsx@0.3.2
+  if [[ ! -e target/tools/spark/pyspark ]]; then
+    target/venv/bin/pip install -q --disable-pip-version-check --target target/tools/spark pyspark==3.5.6
+  fi
 fi
 
 if [[ $1 == test ]]; then

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import spark
 from cgroups import cgroup_of
 from localcluster.client import finish
 from localcluster.leveler import levelling, put_work, toil
@@ -90,3 +91,21 @@ def test_without_the_adapter_a_second_run_is_estimated_from_the_first(client, ho
     assert sources == [set(), {"profile"}]
     parts = [task["progress"] for task in seen if task["progress"]]
     assert min(parts) < 0.5 and max(parts) > 0.8
+
+
+@pytest.mark.soak
+def test_spark_executors_are_found_and_estimated_on_a_second_run(client, cluster, local):
+    need_root()
+    runs = []
+    for _ in range(2):
+        # Spark says too much for a pipe that nobody reads meanwhile.
+        quiet = ["sh", "-c", '"$@" 2> "$0" || { tail "$0" >&2; false; }', local / "spark.log"]
+        with levelling(local / "state") as leveler:
+            job = client.start(*quiet, *spark.example(cluster, "SparkPi", 400), stock=True)
+            runs.append(watch(leveler, job))
+            eventually(lambda: not leveler.tasks())
+    found = {
+        (task["job_name"], task["phase"], task["number"]) for task in runs[0] if task["job_name"]
+    }
+    assert found == {("Spark Pi", "executor", 1), ("Spark Pi", "executor", 2)}
+    assert {task["number"] for task in runs[1] if task["source"] == "profile"} == {1, 2}

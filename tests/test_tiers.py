@@ -9,7 +9,7 @@ import time
 import pytest
 
 from cgroups import V2, cgroup_of
-from support import MIB, eventually, memloop, need_root, noise
+from support import MIB, cannot_run, eventually, memloop, need_root, noise
 
 
 def test_a_disk_hit_that_is_read_again_returns_to_memory(mount_on, directory):
@@ -24,6 +24,20 @@ def test_a_disk_hit_that_is_read_again_returns_to_memory(mount_on, directory):
     mount.read("a")
     eventually(lambda: mount.tiers("a", "b", "c") == ["memory", "disk", "memory"])
     assert (mount.read("a"), mount.fetched()) == (noise(MIB), 3 * MIB)
+
+
+def test_a_file_that_is_due_for_memory_can_be_appended_to(mount_on, directory):
+    mount = mount_on(directory, memory="4m", block_size="16m")
+    (mount.data / "first").write_bytes(noise(2 * MIB))
+    (mount.data / "f").write_bytes(noise(MIB))
+    (mount.data / "first").unlink()
+    assert mount.read("f") == mount.read("f")
+    time.sleep(0.01)
+    with (mount.data / "f").open("ab", buffering=0) as file:
+        for _ in range(200):
+            file.write(b"x" * 1000)
+            time.sleep(0.0005)
+    assert (mount.read("f"), mount.fetched()) == (noise(MIB) + b"x" * 200_000, 0)
 
 
 def damage(file, offset=5):
@@ -92,6 +106,20 @@ def test_what_was_damaged_cut_or_lost_while_stopped_is_fetched_again(on_disk, mo
     assert_right(mount)
     assert mount.fetched() == MIB + (MIB + 5) + (3 * MIB + 5)
     assert mount.disk_allocated() <= mount.used("invariant", "disk") + 64 * 1024
+
+
+@pytest.mark.parametrize("disk", ["64m", "2m"])
+def test_a_reader_that_outlives_the_daemon_never_meets_a_hole(mount_on, directory, disk):
+    directory.put("f", noise(3 * MIB))
+    mount = mount_on(directory, memory="0")
+    if not mount.status()["passthrough"]:
+        cannot_run("this test needs passthrough")
+    mount.run("warm", mount.data / "f")
+    reader = os.open(mount.data / "f", os.O_RDONLY)
+    memloop("unmount", mount.path, "--force")
+    mount_on(directory, after=mount, memory="0", disk=disk).run("evict", mount.data / "f")
+    assert os.pread(reader, 3 * MIB, 0) == noise(3 * MIB)
+    os.close(reader)
 
 
 def test_a_smaller_disk_tier_keeps_the_newest(on_disk, mount_on, store):

@@ -27,6 +27,9 @@ use crate::wave::Change;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const ANSWER_TIME: Duration = Duration::from_secs(3);
+/// Looking at a task costs some 60 µs, so more are looked at less often.
+const TASKS_AN_INTERVAL: f64 = 32.0;
+const LONGEST_STRETCH: f64 = 3.0;
 const ENDED_TASKS_KEPT: usize = 5000;
 
 pub struct Options {
@@ -143,11 +146,14 @@ impl Leveler {
         let ((go_on, stopped), shared) = (mpsc::channel::<()>(), board.clone());
         let mut levelling = tokio::task::spawn_blocking(move || {
             let mut level = || {
-                while stopped.recv_timeout(options.interval) == Err(RecvTimeoutError::Timeout) {
+                let mut pause = options.interval;
+                while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                     let remote = shared.lock().remote.clone();
                     let tick = engine.tick(uptime(), &remote)?;
                     shared.lock().post(engine.running().cloned().collect(), tick.ended);
                     tick.changes.iter().try_for_each(&tell)?;
+                    let crowding = engine.running().count() as f64 / TASKS_AN_INTERVAL;
+                    pause = options.interval.mul_f64(crowding.clamp(1.0, LONGEST_STRETCH));
                 }
                 Ok(())
             };

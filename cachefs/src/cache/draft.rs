@@ -98,8 +98,10 @@ impl Draft {
             if filled > 0 {
                 let _turn = self.cache.making_room.lock().await;
                 let cache = self.cache.clone();
-                let moved =
-                    tokio::task::spawn_blocking(move || cache.relocate(slot, Tier::Disk)).await;
+                let moved = tokio::task::spawn_blocking(move || {
+                    Cache::transfer(cache.index.lock(), slot, Tier::Disk)
+                })
+                .await;
                 moved.ok()?.then_some(())?;
             }
         }

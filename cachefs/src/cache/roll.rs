@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut};
 use memloop_proto::{ContentKey, Region, SplitId, Tier};
 
-use super::index::{Index, Progress};
+use super::index::{Entry, Index, Progress};
 use super::ledger::{Claim, EntryId, SlotId};
 use super::{Cache, tiers};
 use crate::store::Layout;
@@ -100,6 +100,8 @@ pub fn restore(index: &mut Index) -> io::Result<()> {
         if files.remove(&slot.entry) {
             index.add_entry_as(slot.entry, layout, Region::Invariant);
             index.set_key(slot.entry, Some(key));
+            // A reader's passthrough descriptor outlives the daemon that gave it.
+            index.entry(slot.entry).exposed = true;
         }
         let claim = Claim {
             region: Region::Invariant,
@@ -114,11 +116,15 @@ pub fn restore(index: &mut Index) -> io::Result<()> {
 }
 
 /// A crash may have left parts of splits that nothing would count.
-fn free_unlisted_ranges(index: &Index) -> io::Result<()> {
-    let partial =
-        index.entries.iter().filter(|(_, entry)| entry.splits.len() < entry.layout.splits().len());
-    for (&id, entry) in partial {
-        let file = index.tiers.file(id, Tier::Disk, 0, false)?;
+fn free_unlisted_ranges(index: &mut Index) -> io::Result<()> {
+    let is_partial = |entry: &Entry| entry.splits.len() < entry.layout.splits().len();
+    let partial = index.entries.iter().filter(|(_, entry)| is_partial(entry)).map(|(&id, _)| id);
+    for id in partial.collect::<Vec<_>>() {
+        if index.is_mapped(id) {
+            index.unlink_restored(id)?;
+            continue;
+        }
+        let (file, entry) = (index.file(id, Tier::Disk)?, &index.entries[&id]);
         let kept = entry.splits.keys().map(|&split| entry.layout.range(split));
         let (mut from, end) = (0, tiers::allocated(entry.layout.len));
         for next in kept.chain(std::iter::once(end..end)) {
@@ -192,6 +198,14 @@ impl Cache {
 }
 
 impl Index {
+    /// Drops an entry without making a hole in its file, which somebody is still reading.
+    fn unlink_restored(&mut self, id: EntryId) -> io::Result<()> {
+        self.set_key(id, None);
+        self.slots(id).into_iter().for_each(|slot| _ = self.ledger.remove(slot));
+        self.entries.remove(&id);
+        self.tiers.unlink(id, Tier::Disk, 0)
+    }
+
     /// With each one's last use. A copy that only its supplier may read is left out.
     fn records(&self) -> Vec<(u64, Record)> {
         let mut records = Vec::new();

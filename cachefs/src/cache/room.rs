@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use memloop_proto::{Region, Tier};
+use parking_lot::MutexGuard;
 
 use super::index::{Index, Progress};
 use super::ledger::{Claim, SlotId};
@@ -44,10 +45,15 @@ impl Cache {
         }
     }
 
+    /// A split that was chosen may since have become part of a draft, which alone may move it.
+    pub(super) fn relocate(&self, id: SlotId, to: Tier) -> bool {
+        let index = self.index.lock();
+        !index.is_drafted(id) && Cache::transfer(index, id, to)
+    }
+
     /// Copies a split to the other tier, and frees its old place unless it was opened meanwhile.
     /// Room is made on disk, but not in memory.
-    pub(super) fn relocate(&self, id: SlotId, to: Tier) -> bool {
-        let mut index = self.index.lock();
+    pub(super) fn transfer(mut index: MutexGuard<Index>, id: SlotId, to: Tier) -> bool {
         let Some(slot) = index.ledger.get(id).copied() else { return false };
         let (from, claim) = (slot.claim.tier, Claim { tier: to, ..slot.claim });
         let may_move = |index: &Index| match to {
@@ -67,10 +73,8 @@ impl Cache {
         index.ledger.reserve(claim);
         index.ledger.add_leases(id, 1);
 
-        drop(index);
-        let copied = tiers::scan(&old, Some(&new), range)
+        let copied = MutexGuard::unlocked(&mut index, || tiers::scan(&old, Some(&new), range))
             .inspect_err(|error| tracing::warn!("cannot move a split to {}: {error}", to.name()));
-        let mut index = self.index.lock();
 
         index.ledger.add_leases(id, -1);
         index.ledger.unreserve(claim);
@@ -97,9 +101,14 @@ impl Index {
     }
 
     pub(super) fn free_if_movable(&mut self, id: SlotId) {
-        if self.is_movable(id) {
+        if self.is_movable(id) && !self.is_drafted(id) {
             self.free(id);
         }
+    }
+
+    fn is_drafted(&self, id: SlotId) -> bool {
+        matches!(self.progress(id), Some(Progress::Complete))
+            && self.entries[&id.entry].key.is_none()
     }
 
     fn is_movable(&self, id: SlotId) -> bool {
