@@ -91,15 +91,16 @@ def mount(client: Client, report: Report) -> None:
             found = in_turn(report, "reopened", measures, ROUNDS)
             report.add_median("read_seq_vs_best_peer", ratios(found, *rclones, "hdfs"), least=10)
             report.add_median("read_reopened_vs_tmpfs", ratios(found, "tmpfs"))
-            for name, measure in (("held", _held), ("random", _random)):
-                roots = {"memloop": ours, "tmpfs": tmpfs, "rclone": rclones["rclone"]}
-                found = in_turn(report, name, _on(measure, "warm", **roots), ROUNDS)
-                if name == "held":
-                    report.add_median("read_seq_vs_tmpfs", ratios(found, "tmpfs"), least=0.95)
-                    report.add_median("read_held_vs_best_peer", ratios(found, "rclone"), least=1)
-                else:
-                    report.add_median("read_rand_vs_tmpfs", ratios(found, "tmpfs"), least=0.85)
-                    report.add_median("read_rand_vs_best_peer", ratios(found, "rclone"))
+            report.add_median("read_seq_vs_rclone", ratios(found, *rclones))
+            measures = _on(_held, "warm", memloop=ours, tmpfs=tmpfs, rclone=rclones["rclone"])
+            found = in_turn(report, "held", measures, ROUNDS)
+            report.add_median("read_seq_vs_tmpfs", ratios(found, "tmpfs"), least=0.95)
+            # Hadoop's client keeps nothing for a stream that is held open.
+            report.add_median("read_held_vs_best_peer", ratios(found, "rclone"), least=1)
+            found = in_turn(
+                report, "random", _on(_random, "warm", memloop=ours, tmpfs=tmpfs), ROUNDS
+            )
+            report.add_median("read_rand_vs_tmpfs", ratios(found, "tmpfs"), least=0.85)
             small_files("small_files_without_ttl_vs_best_peer", ours, None)
         with peers.memloop(client, metadata_ttl="1h") as ours:
             small_files("small_files_vs_best_peer", ours, 5)

@@ -1,5 +1,6 @@
 """What only HDFS does: its errors, its keys, its snapshots."""
 
+import json
 import os
 
 from support import MIB, eventually, fails_with, noise
@@ -85,3 +86,19 @@ def test_a_snapshot_keeps_its_own_bytes(hdfs, mount_on):
     hdfs.request("PUT", "CREATESNAPSHOT", "", snapshotname="s")
     hdfs.append("f", b" and now")
     assert (mount.read("f"), mount.read(".snapshot/s/f")) == (b"then and now", b"then")
+
+
+def test_every_close_completes_the_file_however_late_the_datanode_reports(
+    mount_on, hdfs, client, home
+):
+    mount, expected = mount_on(hdfs), b""
+    for step in range(40):
+        piece = noise([1, 70_000, MIB - len(expected) % MIB][step % 3], step)
+        with (mount.data / "f").open("ab") as file:
+            file.write(piece)
+        expected += piece
+        blocks = json.loads(client.request("GET", "GET_BLOCK_LOCATIONS", f"{home}/f"))[
+            "LocatedBlocks"
+        ]
+        assert (blocks["isUnderConstruction"], blocks["fileLength"]) == (False, len(expected))
+    assert client.get(f"{home}/f") == expected

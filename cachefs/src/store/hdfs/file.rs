@@ -15,7 +15,7 @@ use memloop_proto::ContentKey;
 
 use super::session::{Session, in_time};
 use super::webhdfs::{Blocks, Status};
-use super::{DEADLINE, attr_of};
+use super::{DEADLINE, attr_of, closing};
 use crate::store::{FileKind, Layout, Sink, Source, Target, Version};
 use crate::{Error, Kind, Result};
 
@@ -88,6 +88,8 @@ impl HdfsFile {
             file: self,
             target: Target { file_id: status.file_id, layout },
             writer,
+            begun_at: layout.len,
+            len: layout.len,
         })
     }
 }
@@ -145,6 +147,9 @@ struct HdfsSink {
     file: HdfsFile,
     target: Target,
     writer: Option<FileWriter>,
+    /// The length when the sink began, and with what it has written since.
+    begun_at: u64,
+    len: u64,
 }
 
 #[async_trait]
@@ -158,11 +163,14 @@ impl Sink for HdfsSink {
         let writer = session.rpc(async |client| client.append(address).await).await;
         // The library reports another client's lease as a file that exists.
         self.writer = Some(writer.map_err(|error| gone(error).reading(Kind::Exists, Kind::Busy))?);
-        Ok(self.file.status().await?.length)
+        self.len = self.file.status().await?.length;
+        self.begun_at = self.len;
+        Ok(self.len)
     }
 
     async fn write(&mut self, data: Bytes) -> Result<()> {
         let writer = self.writer.as_mut().ok_or(Kind::BadHandle)?;
+        self.len += data.len() as u64;
         in_time(writer.write_bytes(data)).await.map(drop).map_err(gone)
     }
 
@@ -171,7 +179,16 @@ impl Sink for HdfsSink {
             if durable {
                 in_time(writer.hsync()).await.map_err(gone)?;
             }
-            in_time(writer.close()).await.map_err(gone)?;
+            // The length shows the commit, unless a sync has set it or nothing was written.
+            let (file, len) = (&self.file, self.len);
+            let shows = !durable && len > self.begun_at;
+            let is_committed =
+                || async move { shows && file.status().await.is_ok_and(|now| now.length == len) };
+            let is_complete = async {
+                let now = file.blocks(1).await;
+                now.is_ok_and(|now| !now.is_under_construction && now.file_length == len)
+            };
+            in_time(closing::close(writer, is_committed, is_complete)).await.map_err(gone)?;
             self.writer = None;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! HDFS as the store: `hdfs-native` for bytes and the namespace, WebHDFS for what it hides.
 
+mod closing;
 mod conf;
 mod errors;
 mod file;

@@ -164,7 +164,7 @@ final class CachedFile {
     try {
       int count =
           passthrough && into.remaining() >= BUFFER_BYTES / 4
-              ? checked(ticket.channel.read(into, position))
+              ? checked(AlignedReads.read(ticket.channel, position, into))
               : throughBuffer(position, into);
       tally(count);
       return count;
@@ -187,7 +187,7 @@ final class CachedFile {
       Mount.Ticket held = ticket;
       checked(
           passthrough
-              ? held.channel.read(target, position)
+              ? AlignedReads.read(held.channel, position, target)
               : version.mount.await(
                   version.mount.start(() -> held.channel.read(target, position))));
       target.flip();
