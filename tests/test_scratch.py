@@ -135,6 +135,14 @@ def test_it_starts_empty(small, mount_on, directory):
     assert os.listdir(mount_on(directory, after=small).scratch) == []
 
 
+def test_hadoop_conf_names_scratch_only_when_asked():
+    assert "scratch" not in memloop("hadoop-conf").stdout
+    said = memloop("hadoop-conf", "--scratch", "--mountpoint=/m&n").stdout
+    assert "<value>/m&amp;n/scratch/nm-local-dir</value>" in said
+    refused = memloop("hadoop-conf", "--scratch", "--mountpoint=/${env.NM_HOST}", status=2)
+    assert "this node's own --mountpoint" in refused.stderr
+
+
 @pytest.mark.soak
 def test_pjdfstest_passes_as_on_tmpfs(small, local):
     need_root()
@@ -206,3 +214,18 @@ def test_terasort_runs_with_its_local_directories_on_scratch(fuse):
         client.run(*example, "teravalidate", "/out", "/report")
         report = client.table("/report")
         assert list(report) == ["checksum"] and int(report["checksum"], 16) == made["CHECKSUM"]
+
+        # Without YARN, a job spills to mapreduce.cluster.local.dir.
+        settings = client.memloop("hadoop-conf", "--scratch", "--mountpoint", mount)
+        local = [f"-D{key}={value}" for key, value in settings.items()]
+        client.run(
+            *example,
+            "terasort",
+            "-Dmapreduce.framework.name=local",
+            *local,
+            "/in",
+            "/again",
+            stock=True,
+        )
+        assert list(mount.glob("scratch/mapred-*/localRunner"))
+        assert client.output("/again") == client.output("/out")

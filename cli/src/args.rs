@@ -104,7 +104,7 @@ pub struct MountArgs {
     /// Where the disk tier and the log go [default: under /var/cache/memloop or ~/.cache/memloop]
     #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
-    /// The part of --memory that the Variant region may claim
+    /// The part of --memory that the Variant region may claim, scratch/ included
     #[arg(long, default_value = "0.5", value_name = "SHARE", value_parser = units::share)]
     pub variant_share: f64,
     /// How long Variant data that nobody reads is kept
@@ -273,6 +273,10 @@ pub struct HadoopConfArgs {
     /// Where each node has its mount; may hold ${env.NM_HOST}
     #[arg(long, default_value = "${hadoop.tmp.dir}/memloop", value_name = "PATH")]
     pub mountpoint: String,
+    /// Print instead the NodeManager's settings that put its local directories on scratch/. That
+    /// pays only where the disks are slow, and a crash of the mount then fails the node's tasks
+    #[arg(long, conflicts_with = "flags")]
+    pub scratch: bool,
     /// Print -D flags for one job, quoted for a shell, and not XML
     #[arg(long)]
     pub flags: bool,

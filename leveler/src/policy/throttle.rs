@@ -8,7 +8,7 @@ use super::{Device, Setting};
 
 /// The part of its capacity that the wave must keep using. Limited tasks come in bursts, which
 /// never fit together perfectly.
-const KEPT_BUSY: f64 = 0.9;
+const KEPT_BUSY: f64 = 0.85;
 /// The rates need this long to show the capacity before any limit hides it.
 const WATCH_SECONDS: f64 = 2.0;
 const GAIN_A_SECOND: f64 = 0.5;
@@ -65,7 +65,9 @@ impl Throttle {
         }
         let seconds = (now - std::mem::replace(&mut self.last_step, now)).min(1.0);
         let limited_part = (1.0 - owed / self.capacity).max(0.1);
-        self.slack = (self.slack + GAIN_A_SECOND * seconds * shortfall / limited_part).max(1.0);
+        // While the tasks behind fall short of their due, the others need only keep pace with them.
+        let least = if owed > 0.0 { (given / owed).clamp(KEPT_BUSY, 1.0) } else { 1.0 };
+        self.slack = (self.slack + GAIN_A_SECOND * seconds * shortfall / limited_part).max(least);
         let setting = |due: &f64| match due * self.slack {
             _ if *due >= even => Setting::Natural,
             bytes => Setting::DiskLimit { device, bytes, share: bytes / even },
