@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use memloop_proto::client::Contact;
-use memloop_proto::{Command, Heartbeat, Holds, Outcome};
+use memloop_proto::{CHANGES_PER_HEARTBEAT, Command, Heartbeat, Holds, Outcome};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -15,7 +15,6 @@ const RETRY: Duration = Duration::from_millis(500);
 /// A change is reported at once, since the next job may be placed a moment later; but not so
 /// often that a burst of changes becomes a burst of messages.
 const LEAST_INTERVAL: Duration = Duration::from_millis(5);
-const CHANGES_PER_HEARTBEAT: usize = 20_000;
 
 /// Keeps a session open for ever.
 pub async fn run(fs: Arc<FileSystem>, contact: Contact) {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use memloop_proto::client::{Client, Contact};
 use memloop_proto::{
-    ContentKey, Heartbeat, LocateRequest, NodeStatus, PlaceRequest, Portion, Residence, Split,
-    SplitState, Work,
+    CHANGES_PER_HEARTBEAT, ContentKey, Empty, Heartbeat, LocateRequest, NodeStatus, PlaceRequest,
+    Portion, Residence, Split, SplitState, Work,
 };
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc;
@@ -71,11 +71,18 @@ async fn main() -> Outcome<()> {
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         let splits: u64 = line.parse()?;
-        for (node, number) in nodes.iter().zip(0..) {
-            let state =
-                |n| SplitState { split: Some(split(n)), residence: Some(Residence::default()) };
-            let changes = (reported + number..splits).step_by(nodes.len()).map(state).collect();
-            node.send(Heartbeat { changes, ..Heartbeat::default() }).await?;
+        let batch = count * CHANGES_PER_HEARTBEAT as u64;
+        for first in (reported..splits).step_by(batch as usize) {
+            for (node, number) in nodes.iter().zip(0..) {
+                let state =
+                    |n| SplitState { split: Some(split(n)), residence: Some(Residence::default()) };
+                let numbers = (first + number..splits.min(first + batch)).step_by(nodes.len());
+                node.send(Heartbeat {
+                    changes: numbers.map(state).collect(),
+                    ..Heartbeat::default()
+                })
+                .await?;
+            }
         }
         reported = splits;
         let last = LocateRequest { splits: (splits - count..splits).map(split).collect() };
@@ -87,6 +94,9 @@ async fn main() -> Outcome<()> {
             .iter()
             .any(|one| one.holders.is_empty())
         {
+            if client.status(Empty {}).await?.get_ref().nodes.len() < nodes.len() {
+                return Err("the coordinator has dropped a node".into());
+            }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         let mut seconds = Vec::new();

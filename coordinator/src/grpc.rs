@@ -18,12 +18,15 @@ use tonic::{Request, Response, Result, Status, Streaming};
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
 
+const FEW_CHANGES: usize = 100;
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Service {
     pub cluster: Arc<RwLock<Cluster>>,
     pub node_timeout: Duration,
+    /// Held while a long heartbeat is entered in the catalog.
+    pub long_turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 fn invalid(error: BadKey) -> Status {
@@ -45,11 +48,24 @@ impl Service {
             .ok_or_else(|| Status::cancelled("it said goodbye"))
     }
 
+    /// Long heartbeats take turns on another thread. A thousand at once would otherwise keep the
+    /// runtime from answering pings, and their nodes would hang up and report all over again.
+    async fn hear(&self, id: NodeId, heartbeat: Heartbeat) -> Result<()> {
+        let (is_long, cluster) = (heartbeat.changes.len() > FEW_CHANGES, self.cluster.clone());
+        let hear = move || cluster.write().hear(id, heartbeat).map_err(invalid);
+        if !is_long {
+            return hear();
+        }
+        let _turn = self.long_turn.lock().await;
+        tokio::task::spawn_blocking(hear)
+            .await
+            .map_err(|panic| Status::internal(panic.to_string()))?
+    }
+
     async fn follow(self, id: NodeId, mut stream: Streaming<Heartbeat>) {
         let end = loop {
-            let heartbeat = self.next_heartbeat(&mut stream).await;
-            let heard = heartbeat.and_then(|h| self.cluster.write().hear(id, h).map_err(invalid));
-            if let Err(end) = heard {
+            let heard = async { self.hear(id, self.next_heartbeat(&mut stream).await?).await };
+            if let Err(end) = heard.await {
                 break end;
             }
         };

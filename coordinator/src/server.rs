@@ -53,7 +53,8 @@ impl Server {
         }
         let listener =
             TcpListener::bind(listen).await.map_err(|e| ServeError::Listen(listen, e))?;
-        let service = Service { cluster: Default::default(), node_timeout };
+        let service =
+            Service { cluster: Default::default(), node_timeout, long_turn: Default::default() };
         tokio::spawn(service.clone().expire());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);

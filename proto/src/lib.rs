@@ -14,6 +14,9 @@ mod generated {
 /// The largest message that the coordinator takes or sends.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
+/// After a coordinator's restart every node reports at once, and each one's heartbeat waits in memory.
+pub const CHANGES_PER_HEARTBEAT: usize = 1000;
+
 impl Region {
     pub fn name(self) -> &'static str {
         match self {
