@@ -1,5 +1,7 @@
 """Runs Apache Spark's own examples on the local cluster's YARN."""
 
+import sys
+
 from localcluster.spec import TARGET
 
 HOME = TARGET / "tools/spark/pyspark"
@@ -11,6 +13,7 @@ def example(cluster, name, *arguments, executors=2):
     settings = {
         "yarn.jars": f"local:{HOME}/jars/*",
         "ui.enabled": "false",
+        "pyspark.python": sys.executable,
         "driver.host": "127.0.0.1",
         "executor.instances": executors,
         "executor.memory": "512m",
@@ -24,8 +27,11 @@ def example(cluster, name, *arguments, executors=2):
             "bash",
             HOME / "bin/spark-submit",
         ),
-        *("--master", "yarn", "--class", f"org.apache.spark.examples.{name}"),
+        *(
+            "--master",
+            "yarn",
+        ),
         *(word for key, value in settings.items() for word in ("--conf", f"spark.{key}={value}")),
-        next(HOME.glob("examples/jars/spark-examples*.jar")),
+        HOME / f"examples/src/main/python/{name}.py",
         *arguments,
     ]

@@ -101,11 +101,11 @@ def test_spark_executors_are_found_and_estimated_on_a_second_run(client, cluster
         # Spark says too much for a pipe that nobody reads meanwhile.
         quiet = ["sh", "-c", '"$@" 2> "$0" || { tail "$0" >&2; false; }', local / "spark.log"]
         with levelling(local / "state") as leveler:
-            job = client.start(*quiet, *spark.example(cluster, "SparkPi", 400), stock=True)
+            job = client.start(*quiet, *spark.example(cluster, "pi", 30), stock=True)
             runs.append(watch(leveler, job))
             eventually(lambda: not leveler.tasks())
     found = {
         (task["job_name"], task["phase"], task["number"]) for task in runs[0] if task["job_name"]
     }
-    assert found == {("Spark Pi", "executor", 1), ("Spark Pi", "executor", 2)}
+    assert found == {("PythonPi", "executor", 1), ("PythonPi", "executor", 2)}
     assert {task["number"] for task in runs[1] if task["source"] == "profile"} == {1, 2}
