@@ -129,6 +129,10 @@ def test_users_are_kept_apart(small):
     assert ((top / "own").stat().st_uid, (top / "own").stat().st_mode & 0o7777) == (NOBODY, 0o755)
 
 
+def test_it_cannot_be_evicted(small):
+    assert "only files under" in memloop("evict", small.scratch, status=1).stderr
+
+
 def test_it_starts_empty(small, mount_on, directory):
     (small.scratch / "f").write_bytes(noise(5 * MIB))
     memloop("unmount", small.path)

@@ -131,6 +131,9 @@ async fn in_mount(path: &Path) -> Result<Vec<File>> {
         bail!("it is not in a MemLoop mount; for a file of HDFS, write hdfs://...");
     };
     let data = mount.path.join(DATA_DIR);
+    if path != mount.path && !path.starts_with(&data) {
+        bail!("only files under {} are cached", data.display());
+    }
     let mut pending = vec![if path == mount.path { data.clone() } else { path }];
     let mut paths = Vec::new();
     while let Some(path) = pending.pop() {
