@@ -9,9 +9,11 @@ cd "$(dirname "$0")/.."
 needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3 python3:python3)
 if [[ $1 == soak ]]; then
   needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod)
+  needs+=(krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user)
+  needs+=(chromium:chromium chromedriver:chromium-driver systemd-analyze:systemd man:man-db)
 fi
 if [[ $1 == test ]]; then
-  needs+=(shellcheck:shellcheck rsync:rsync fio:fio tc:iproute2)
+  needs+=(shellcheck:shellcheck rsync:rsync fio:fio tc:iproute2 mkfs.ext4:e2fsprogs openssl:openssl)
 fi
 
 missing=()

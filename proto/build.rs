@@ -4,6 +4,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=memloop.proto");
     let descriptors = protox::compile(["memloop.proto"], ["."])?;
     tonic_prost_build::configure()
+        .btree_map(".")
         .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize)]")
         .message_attribute(".", "#[serde(default)]")
         .enum_attribute(".", "#[serde(rename_all = \"snake_case\")]")

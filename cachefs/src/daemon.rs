@@ -2,13 +2,16 @@
 //! mount is made, so a failed start leaves nothing mounted.
 
 use std::fs::OpenOptions;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fuser::{MountOption, Session, SessionACL};
+use futures::future::OptionFuture;
 use memloop_proto::NodeStatus;
 use memloop_proto::client::Contact;
+use procfs::Current;
 use rustix::process::{Resource, Rlimit};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -19,7 +22,7 @@ use crate::fuse::{Frontend, Notifier};
 use crate::mounts::{self, Mount};
 use crate::scratch::Scratch;
 use crate::store::{Location, StoreOptions};
-use crate::{Caller, Error, Kind, Limits, Result, heartbeat};
+use crate::{Caller, Error, Kind, Limits, Result, heartbeat, metrics};
 
 const FUSE_DEVICE: &str = "/dev/fuse";
 const MOST_FUSE_THREADS: usize = 8;
@@ -34,6 +37,7 @@ pub struct Options {
     pub variant_ttl: Duration,
     pub coordinator: Option<Contact>,
     pub node_name: String,
+    pub metrics: Option<SocketAddr>,
 }
 
 pub struct Daemon {
@@ -52,14 +56,17 @@ impl Daemon {
         check_nesting(&options, &mountpoint)?;
         let store = options.store.connect(&options.store_options).await?;
         let root = store.stat(Caller::this_process(), Path::new("")).await?;
+        let scrapes = OptionFuture::from(options.metrics.map(metrics::listen)).await.transpose()?;
         prepare_process();
         let cache = Cache::open(options.limits, &options.cache_dir)?;
+        store.resume(&options.cache_dir).inspect_err(|_| cache.close())?;
         let identity = NodeStatus {
             name: options.node_name,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             store: store.uri().to_owned(),
             mountpoint: mountpoint.display().to_string(),
+            machine_memory_bytes: procfs::Meminfo::current().map_or(0, |memory| memory.mem_total),
             ..NodeStatus::default()
         };
         let backend = Backend { store, cache: cache.clone(), store_bytes_written: 0.into() };
@@ -72,6 +79,9 @@ impl Daemon {
             let scratch = scratch.clone();
             async move { scratch.spill(bytes).await }
         }));
+        if let Some(listener) = scrapes {
+            tokio::spawn(metrics::serve(listener, fs.clone()));
+        }
         if let Some(contact) = options.coordinator {
             tokio::spawn(heartbeat::run(fs, contact));
         }
@@ -92,7 +102,7 @@ impl Daemon {
     }
 }
 
-fn check_fuse() -> Result<()> {
+pub fn check_fuse() -> Result<()> {
     let advice = "load the fuse module, or give the container that device and CAP_SYS_ADMIN";
     let opened = OpenOptions::new().read(true).write(true).open(FUSE_DEVICE);
     opened.map(drop).map_err(|error| {

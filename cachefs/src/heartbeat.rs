@@ -25,8 +25,9 @@ pub async fn run(fs: Arc<FileSystem>, contact: Contact) {
         fs.backend.cache.set_reporting(false);
         // Nobody is left to say when they end.
         fs.backend.cache.set_holds(&Holds::default());
-        if end.message() != last_complaint {
-            last_complaint = end.message().to_owned();
+        let complaint = memloop_proto::client::cause_of(&end);
+        if complaint != last_complaint {
+            last_complaint = complaint;
             tracing::warn!(
                 "no session with the coordinator {}: {last_complaint}",
                 contact.address()
@@ -44,7 +45,8 @@ async fn session(
     let (heartbeats, outbox) = mpsc::channel(1);
     let beat = async |outcomes| {
         let changes = cache.take_changes(CHANGES_PER_HEARTBEAT);
-        let heartbeat = Heartbeat { status: Some(fs.status()), changes, outcomes };
+        let heartbeat =
+            Heartbeat { status: Some(fs.status()), changes, outcomes, reads: fs.take_reads() };
         heartbeats.send(heartbeat).await.map_err(|_| tonic::Status::unavailable("it hung up"))
     };
     beat(Vec::new()).await?;

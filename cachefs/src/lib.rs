@@ -10,13 +10,14 @@ mod error;
 mod fs;
 mod fuse;
 mod heartbeat;
+mod metrics;
 pub mod mounts;
 mod scratch;
 pub mod store;
 mod sys;
 mod users;
 
-pub use cache::Limits;
+pub use cache::{Limits, memory_within_reach};
 pub use error::{Error, Kind, Result};
 pub use users::Caller;
 

@@ -39,7 +39,12 @@ fn with_defaults(mut command: Command, file: &TextFile) -> Result<Command, Usage
         let text =
             checked(flag, value, &file.path).map_err(|why| fault(format!("{key}: {why}")))?;
         command = command.mut_subcommands(|subcommand| {
-            subcommand.mut_args(|arg| match arg.get_long() == flag.get_long() {
+            // So that a unit file can say `memloop mount` and no more.
+            let is_mount = subcommand.get_name() == "mount";
+            let is_it = |arg: &Arg| {
+                arg.get_long() == flag.get_long() || (is_mount && *arg.get_id() == *name)
+            };
+            subcommand.mut_args(|arg| match is_it(&arg) {
                 true => arg.default_value(text.clone()),
                 false => arg,
             })
@@ -69,7 +74,9 @@ fn checked(flag: &Arg, value: Value, file: &Path) -> Result<String, String> {
             None => format!("invalid value '{text}'"),
         })?;
     let names = flag.get_value_names().unwrap_or_default();
-    if names.iter().any(|name| name == "DIR" || name == "FILE") {
+    let is_path =
+        |name: &str| ["DIR", "FILE"].contains(&name) || (name == "STORE" && !text.contains(':'));
+    if names.iter().any(|name| is_path(name)) {
         return Ok(file.with_file_name(text).to_string_lossy().into_owned());
     }
     Ok(text)
@@ -97,6 +104,26 @@ mod tests {
         let args = mount(toml, &["--memory", "2g"]).unwrap();
         assert_eq!((args.memory, args.disk, args.variant_share), (Some(2 << 30), Some(0), 0.25));
         assert_eq!((args.cache_dir, args.foreground), (Some("/etc/c".into()), true));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_size_reads_the_same_however_the_file_is_saved(
+            count in 1u64..1000,
+            unit in "(g|G|GiB|gib| GiB|  g)",
+            (bom, end, quote, pad) in ("\u{feff}?", "(\n|\r\n|| # note\r\n)", "['\"]", "[ \t]{0,2}"),
+        ) {
+            let toml = format!("{bom}{pad}memory{pad}={pad}{quote}{pad}{count}{unit}{quote}{end}");
+            assert_eq!(mount(&toml, &[]).unwrap().memory, Some(count << 30));
+        }
+
+        #[test]
+        fn any_text_is_read_or_refused_with_its_line(toml in "(memory|disk|=|'|4g|\\[|\\]|\n|\r|é|\\.| ){0,12}") {
+            if let Err(message) = mount(&toml, &[]) {
+                let line: usize = message.split(':').nth(1).unwrap().parse().unwrap();
+                assert!(message.starts_with("/etc/m.toml:") && line <= toml.split('\n').count());
+            }
+        }
     }
 
     #[test]

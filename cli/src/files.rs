@@ -54,7 +54,7 @@ pub async fn find(args: &PathArgs, coordinator: &Coordinator) -> Result<Vec<File
     let mut files = Vec::new();
     for path in &args.paths {
         let found = match Location::parse(path).map_err(|error| Usage(error.to_string()))? {
-            Location::Hdfs(uri) => in_hdfs(uri, args.hdfs.webhdfs.clone()).await,
+            Location::Hdfs(uri) => in_hdfs(uri, args.hdfs.options()).await,
             Location::Directory(path) => in_mount(&path).await,
         };
         files.extend(found.with_context(|| path.display().to_string())?);
@@ -96,9 +96,9 @@ pub async fn place<'a>(
     Ok(placed)
 }
 
-async fn in_hdfs(uri: HdfsUri, webhdfs: Option<String>) -> Result<Vec<File>> {
+async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     let whole = HdfsUri { path: "/".into(), ..uri };
-    let store = HdfsStore::connect(&whole, &StoreOptions { webhdfs, block_size: None }).await?;
+    let store = HdfsStore::connect(&whole, &options).await?;
     let me = Caller::this_process();
     let mut pending = vec![(store.stat(me, &uri.path).await?.kind, uri.path)];
     let mut paths = Vec::new();
@@ -115,7 +115,7 @@ async fn in_hdfs(uri: HdfsUri, webhdfs: Option<String>) -> Result<Vec<File>> {
         let source = store.open(me, path).await?;
         Ok(File {
             label: format!("{}{}", store.uri().trim_end_matches('/'), path.display()),
-            info: source.version().info(path, &me.hdfs_name()),
+            info: source.version().info(path, &store.own_name()),
             mount: None,
             replicas: source.replica_hosts().await?,
             holders: Vec::new(),

@@ -5,12 +5,12 @@ mod args;
 mod commands;
 mod config;
 mod files;
+mod hadoop;
 mod loop_file;
 mod nodes;
 mod output;
 mod places;
 mod text_file;
-mod timeline;
 mod units;
 
 use std::process::ExitCode;
@@ -39,6 +39,13 @@ async fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Level(args) => commands::level::run(args).await,
         Command::Timeline(args) => commands::timeline::run(args).await,
         Command::HadoopConf(args) => commands::hadoop_conf::run(args),
+        Command::Bypass(args) => commands::bypass::bypass(args).await,
+        Command::Drain(args) => commands::bypass::drain(args).await,
+        Command::Doctor(args) => commands::doctor::run(args).await,
+        Command::Explain(args) => commands::explain::run(args).await,
+        Command::Compare(args) => commands::compare::run(args).await,
+        Command::Completions { shell } => commands::manual::completions(shell),
+        Command::Man { directory } => commands::manual::man_pages(&directory),
     }
 }
 

@@ -1,12 +1,16 @@
 //! Reaching nodes: one on this machine through its mount, any other through the coordinator.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use memloop_cachefs::{control_client, mounts};
-use memloop_proto::client::Client;
-use memloop_proto::{Answer, ClusterStatus, Empty, ForwardRequest, NodeStatus, answer, call};
+use memloop_proto::client::{Client, cause_of};
+use memloop_proto::{
+    Answer, ClusterStatus, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus, answer,
+    call,
+};
 use tokio::time::timeout;
 
 use crate::args::ClusterArgs;
@@ -23,7 +27,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn of(args: &ClusterArgs) -> Result<Self> {
-        let client = args.secret.contact(&args.coordinator)?.client();
+        let client = args.access.contact(&args.coordinator)?.client();
         Ok(Coordinator { address: args.coordinator.clone(), client })
     }
 
@@ -32,16 +36,16 @@ impl Coordinator {
         call: impl AsyncFnOnce(&mut Client) -> tonic::Result<tonic::Response<T>>,
     ) -> Result<T> {
         let answer = timeout(ANSWER_TIME, call(&mut self.client.clone())).await;
-        self.explain(answer.unwrap_or_else(|_| Err(tonic::Status::unavailable("no answer"))))
+        self.interpret(answer.unwrap_or_else(|_| Err(tonic::Status::unavailable("no answer"))))
     }
 
-    fn explain<T>(&self, answer: tonic::Result<tonic::Response<T>>) -> Result<T> {
+    fn interpret<T>(&self, answer: tonic::Result<tonic::Response<T>>) -> Result<T> {
         answer.map(tonic::Response::into_inner).map_err(|status| match status.code() {
-            tonic::Code::Unavailable => anyhow!(
+            code if code == tonic::Code::Unavailable || status.source().is_some() => anyhow!(
                 "cannot reach the coordinator at {}: {}; start `memloop coordinator`, or give its \
-                 address with --coordinator",
+                 address with --coordinator, and --tls-ca if it has TLS",
                 self.address,
-                status.message()
+                cause_of(&status)
             ),
             _ => anyhow!("{} answered: {}", self.address, status.message()),
         })
@@ -49,6 +53,21 @@ impl Coordinator {
 
     pub async fn status(&self) -> Result<ClusterStatus> {
         self.ask(async |client| client.status(Empty {}).await).await
+    }
+
+    pub async fn explain(&self, job: &str) -> Result<JobReport> {
+        self.ask(async |client| client.explain(JobRef { job: job.to_owned() }).await).await
+    }
+
+    /// The nodes of that name, or the mount at that path.
+    pub async fn named(&self, name: &str) -> Result<Vec<Node>> {
+        if name.contains('/') {
+            return Ok(vec![Node::Local(mount_at(Path::new(name))?.path)]);
+        }
+        let mut nodes = self.nodes().await?;
+        nodes.retain(|node| matches!(node, Node::Remote { name: its, .. } if its == name));
+        ensure!(!nodes.is_empty(), "no node '{name}' is attached; `memloop status` lists them");
+        Ok(nodes)
     }
 
     pub fn node(&self, id: u32, name: &str) -> Node {
@@ -97,13 +116,24 @@ impl Node {
             }
             Node::Remote { coordinator, id, .. } => {
                 let request = ForwardRequest { node_id: id, call: Some(call.into()) };
-                coordinator.explain(coordinator.client.clone().forward(request).await)
+                coordinator.interpret(coordinator.client.clone().forward(request).await)
             }
         }
     }
 
+    pub async fn moved(&self, call: call::Kind) -> Result<Moved> {
+        match self.call(call).await? {
+            answer::Kind::Moved(moved) => Ok(moved),
+            _ => bail!("{self} did not say what it had done"),
+        }
+    }
+
     pub async fn status(&self) -> Result<NodeStatus> {
-        match self.call(call::Kind::Status(Empty {})).await? {
+        self.status_after(call::Kind::Status(Empty {})).await
+    }
+
+    pub async fn status_after(&self, call: call::Kind) -> Result<NodeStatus> {
+        match self.call(call).await? {
             answer::Kind::Status(status) => Ok(status),
             _ => bail!("{self} did not answer with its status"),
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
-use memloop_proto::TaskStatus;
+pub use memloop_proto::text::{attempt_name, markup, plain, task_name};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
@@ -12,29 +12,6 @@ use tracing_subscriber::EnvFilter;
 #[derive(Debug, thiserror::Error)]
 #[error("the reader of the output has left")]
 pub struct ReaderLeft;
-
-/// Escapes whatever would move the cursor or reorder the line.
-pub fn plain(text: impl Display) -> String {
-    let special =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| if special(c) { c.escape_default().collect() } else { c.to_string() };
-    text.to_string().chars().map(shown).collect()
-}
-
-/// As text within XML or HTML.
-pub fn markup(text: &str) -> String {
-    let text = plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-/// `map 3`, or `map 3.1` for its second attempt.
-pub fn attempt_name(phase: &str, number: u32, attempt: u32) -> String {
-    if attempt == 0 { format!("{phase} {number}") } else { format!("{phase} {number}.{attempt}") }
-}
-
-pub fn task_name(task: &TaskStatus) -> String {
-    attempt_name(&task.phase, task.number, task.attempt)
-}
 
 pub fn say(message: impl Display) {
     // With stderr gone there is nobody left to tell.
@@ -48,13 +25,21 @@ pub fn print(result: impl Display) -> anyhow::Result<()> {
     }
 }
 
-/// Prints `value` as one line of JSON, or else what `for_people` makes of it.
+/// `value` as one line of JSON, or else what `for_people` makes of it.
+pub fn render<T: Serialize>(
+    json: bool,
+    value: &T,
+    for_people: impl FnOnce(&T) -> String,
+) -> anyhow::Result<String> {
+    Ok(if json { serde_json::to_string(value)? } else { for_people(value) })
+}
+
 pub fn report<T: Serialize>(
     json: bool,
     value: &T,
     for_people: impl FnOnce(&T) -> String,
 ) -> anyhow::Result<()> {
-    print(if json { serde_json::to_string(value)? } else { for_people(value) })
+    print(render(json, value, for_people)?)
 }
 
 pub fn table<const N: usize>(
@@ -72,6 +57,11 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).display().iec().to_string()
 }
 
+/// `-` for a share of nothing.
+pub fn percent(part: u64, whole: u64) -> String {
+    if whole == 0 { "-".into() } else { format!("{:.0}%", 100.0 * part as f64 / whole as f64) }
+}
+
 pub fn or_dash(text: String) -> String {
     if text.is_empty() { "-".into() } else { text }
 }
@@ -83,13 +73,7 @@ pub fn start_logging() {
         .with_env_filter(EnvFilter::try_from_env("MEMLOOP_LOG").unwrap_or_else(default))
         .with_ansi(io::stderr().is_terminal())
         .with_writer(io::stderr)
+        // The log may be on a disk that has failed, and saying so there would panic.
+        .log_internal_errors(false)
         .init();
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn control_characters_are_escaped_and_other_text_is_kept() {
-        assert_eq!(super::plain("é \x1b[2J\n\u{202e}"), r"é \u{1b}[2J\n\u{202e}");
-    }
 }

@@ -1,4 +1,4 @@
-//! Where the daemons keep their files unless told otherwise.
+//! Where MemLoop's files are unless it is told otherwise.
 
 use std::path::{Path, PathBuf};
 
@@ -26,4 +26,11 @@ pub fn cache(mountpoint: &Path) -> anyhow::Result<PathBuf> {
 
 pub fn state() -> Result<PathBuf, Usage> {
     base("/var/lib", "XDG_STATE_HOME", ".local/state", "--state-dir")
+}
+
+/// The adapter's jar as it is installed beside this program, or built in its checkout.
+pub fn jar() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok()?;
+    let places = ["../share/memloop", "../java/adapter"].map(|place| program.with_file_name(place));
+    places.into_iter().find_map(|place| place.join("memloop-hadoop.jar").canonicalize().ok())
 }

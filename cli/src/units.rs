@@ -95,6 +95,20 @@ mod tests {
         assert_eq!(size("0"), Ok(0));
     }
 
+    proptest::proptest! {
+        #[test]
+        fn a_size_is_never_guessed(text in "[0-9.,e+ -]{0,5}[kmgKMG]?(i?[bB])?") {
+            if let Ok(bytes) = size(&text) {
+                let (number, unit) = text.split_at(text.find(|c: char| "kmgKMGibB".contains(c)).unwrap_or(text.len()));
+                let unit = unit.to_lowercase();
+                let power = "kmg".find(unit.chars().next().unwrap_or('b')).map_or(0, |at| at as i32 + 1);
+                let base: f64 = if unit.len() == 2 { 1000.0 } else { 1024.0 };
+                let meant = number.trim().parse::<f64>().unwrap() * base.powi(power);
+                assert!((bytes as f64 - meant).abs() <= 1.0, "{text}");
+            }
+        }
+    }
+
     #[test]
     fn nonsense_is_refused() {
         for bad in ["", "g", "4", "-1g", "4 gigs", "1,5g", "NaN", "1e30", "99999999999999999999p"] {

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use memloop_proto::{
-    Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, Holds, LocateAnswer,
-    LocateRequest, LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+    Activity, Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, Holds,
+    LocateAnswer, LocateRequest, LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::catalog::{Catalog, NodeId};
+use crate::jobs::Jobs;
 use crate::loops::Loops;
+use crate::samples::Samples;
 use crate::scheduler::{self, Candidate};
 use crate::tasks::TaskBoard;
 
@@ -35,6 +37,8 @@ pub struct Cluster {
     has_strays: bool,
     loops: Loops,
     pub tasks: TaskBoard,
+    pub jobs: Jobs,
+    samples: Samples,
     last_node: u32,
     last_command: u64,
 }
@@ -57,6 +61,10 @@ impl Cluster {
     pub fn hear(&mut self, id: NodeId, heartbeat: Heartbeat) -> Result<(), BadKey> {
         let Some(node) = self.nodes.get_mut(&id) else { return Ok(()) };
         if let Some(status) = heartbeat.status {
+            // A session's first status has the counts of its whole past.
+            if node.status.id != 0 {
+                self.samples.add(&node.status, &status);
+            }
             node.status = NodeStatus { id: id.0, ..status };
         }
         for change in heartbeat.changes {
@@ -67,6 +75,12 @@ impl Cluster {
                 // The caller may have given up.
                 let _ = caller.send(outcome.answer.unwrap_or_default());
             }
+        }
+        let serves = |other| self.nodes.get(&other).is_some_and(|node| !node.status.bypassed);
+        let is_elsewhere =
+            |split| self.catalog.holdings(split).iter().any(|it| it.node != id && serves(it.node));
+        for read in heartbeat.reads {
+            self.jobs.hear(&self.nodes[&id].status.name, read, is_elsewhere);
         }
         Ok(())
     }
@@ -95,6 +109,7 @@ impl Cluster {
             let attached: HashSet<_> = self.nodes.keys().collect();
             self.catalog.keep_only(|node| attached.contains(&node));
         }
+        self.samples.advance(crate::epoch_millis());
         self.tasks.expire(Instant::now(), node_timeout);
         let change = self.loops.expire(Instant::now());
         self.tell_all(change);
@@ -113,11 +128,18 @@ impl Cluster {
             nodes,
             loops: self.loops.status(),
             tasks: self.tasks.running().cloned().collect(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            ended_loops: self.loops.ended(),
         }
     }
 
+    pub fn activity(&self) -> Activity {
+        Activity { samples: self.samples.all(), jobs: self.jobs.latest() }
+    }
+
     pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {
-        let nodes = self.nodes.iter().map(|(&id, Node { status, .. })| Candidate {
+        let serving = self.nodes.iter().filter(|(_, node)| !node.status.bypassed);
+        let nodes = serving.map(|(&id, Node { status, .. })| Candidate {
             id,
             name: &status.name,
             load: status.load,

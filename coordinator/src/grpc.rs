@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use memloop_proto::coordinator_server::Coordinator;
+use memloop_proto::metrics::Latencies;
 use memloop_proto::{
-    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobRef, LevelReport,
-    LocateAnswer, LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
+    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobRef, JobReport,
+    LevelReport, LocateAnswer, LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
 };
 use parking_lot::RwLock;
 use tokio::sync::mpsc;
@@ -27,6 +28,7 @@ pub struct Service {
     pub node_timeout: Duration,
     /// Held while a long heartbeat is entered in the catalog.
     pub long_turn: Arc<tokio::sync::Mutex<()>>,
+    pub calls: Latencies,
 }
 
 fn invalid(error: BadKey) -> Status {
@@ -34,6 +36,18 @@ fn invalid(error: BadKey) -> Status {
 }
 
 impl Service {
+    /// The time includes the wait for the cluster's lock.
+    fn timed<T>(
+        &self,
+        call: &'static str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<Response<T>> {
+        let began = Instant::now();
+        let answer = work();
+        self.calls.observe(call, began);
+        answer.map(Response::new)
+    }
+
     /// Never returns.
     pub async fn expire(self) {
         loop {
@@ -100,29 +114,38 @@ impl Coordinator for Service {
     }
 
     async fn status(&self, _: Request<Empty>) -> Result<Response<ClusterStatus>> {
-        Ok(Response::new(self.cluster.read().status()))
+        self.timed("status", || Ok(self.cluster.read().status()))
     }
 
     async fn place(&self, request: Request<PlaceRequest>) -> Result<Response<PlaceAnswer>> {
-        self.cluster.read().place(request.get_ref()).map(Response::new).map_err(invalid)
+        self.timed("place", || self.cluster.read().place(request.get_ref()).map_err(invalid))
     }
 
     async fn locate(&self, request: Request<LocateRequest>) -> Result<Response<LocateAnswer>> {
-        self.cluster.read().locate(request.get_ref()).map(Response::new).map_err(invalid)
+        self.timed("locate", || self.cluster.read().locate(request.get_ref()).map_err(invalid))
     }
 
     async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
-        self.cluster.write().declare(request.into_inner()).map_err(invalid)?;
-        Ok(Response::new(Empty {}))
+        self.timed("declare", || {
+            self.cluster.write().declare(request.into_inner()).map(|()| Empty {}).map_err(invalid)
+        })
     }
 
     async fn level(&self, request: Request<LevelReport>) -> Result<Response<Tasks>> {
-        let tasks = self.cluster.write().tasks.hear(request.into_inner(), Instant::now());
-        Ok(Response::new(Tasks { tasks }))
+        self.timed("level", || {
+            let (report, mut cluster) = (request.into_inner(), self.cluster.write());
+            report.tasks.iter().for_each(|task| _ = cluster.jobs.note(&task.job));
+            Ok(Tasks { tasks: cluster.tasks.hear(report, Instant::now()) })
+        })
     }
 
     async fn timeline(&self, request: Request<JobRef>) -> Result<Response<Tasks>> {
-        Ok(Response::new(Tasks { tasks: self.cluster.read().tasks.of_job(&request.get_ref().job) }))
+        let job = &request.get_ref().job;
+        self.timed("timeline", || Ok(Tasks { tasks: self.cluster.read().tasks.of_job(job) }))
+    }
+
+    async fn explain(&self, request: Request<JobRef>) -> Result<Response<JobReport>> {
+        self.timed("explain", || Ok(self.cluster.read().jobs.report(&request.get_ref().job)))
     }
 
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {

@@ -6,9 +6,18 @@
 mod catalog;
 mod cluster;
 mod grpc;
+mod http;
+mod jobs;
 mod loops;
+mod page;
+mod samples;
 mod scheduler;
 mod server;
 mod tasks;
+pub mod timeline;
 
-pub use server::{Options, ServeError, Server};
+pub use server::{Options, ServeError, Server, Tls};
+
+fn epoch_millis() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

@@ -3,7 +3,7 @@
 //! A key is released when the last loop that held it drops it. A coordinator that has restarted
 //! has seen no loop hold anything, and so releases nothing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
@@ -11,11 +11,14 @@ use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
 /// Bounds what a driver that has died can hold.
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 
+const ENDED_KEPT: usize = 10;
+const ITERATIONS_KEPT: usize = 1000;
+
 type Keys = BTreeSet<ContentKey>;
 
 struct Loop {
-    name: String,
-    iteration: u32,
+    /// Without the id: whoever knows that can end the loop.
+    status: LoopStatus,
     lapses: Instant,
     invariant: Keys,
     dependent: Keys,
@@ -24,6 +27,7 @@ struct Loop {
 #[derive(Default)]
 pub struct Loops {
     by_id: HashMap<String, Loop>,
+    ended: VecDeque<LoopStatus>,
     /// Of all loops, as the nodes were last told.
     invariant: Keys,
     dependent: Keys,
@@ -45,24 +49,38 @@ impl Loops {
         now: Instant,
     ) -> Result<Option<Holds>, BadKey> {
         let keep = parse(&said.keep)?;
-        let declared = Loop {
+        let (invariant, dependent) = (parse(&said.invariant)?, parse(&said.dependent)?);
+        let status = LoopStatus {
             name: said.name,
             iteration: said.iteration,
-            lapses: now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis)),
-            invariant: parse(&said.invariant)?,
-            dependent: parse(&said.dependent)?,
+            invariant_files: invariant.len() as u64,
+            dependent_files: dependent.len() as u64,
+            iterations: said.iterations[said.iterations.len().saturating_sub(ITERATIONS_KEPT)..]
+                .into(),
+            threshold: said.threshold,
         };
-        match said.lease_millis {
-            0 => self.by_id.remove(&said.id),
-            _ => self.by_id.insert(said.id, declared),
-        };
+        let lapses = now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis));
+        if said.lease_millis > 0 {
+            self.by_id.insert(said.id, Loop { status, lapses, invariant, dependent });
+        } else if self.by_id.remove(&said.id).is_some() {
+            self.note_end(status);
+        }
         Ok(self.settle(&keep))
     }
 
     /// Ends the loops whose lease has lapsed.
     pub fn expire(&mut self, now: Instant) -> Option<Holds> {
-        let lapsed = self.by_id.extract_if(|_, declared| declared.lapses <= now).count();
-        if lapsed == 0 { None } else { self.settle(&Keys::new()) }
+        let lapsed: Vec<_> = self.by_id.extract_if(|_, declared| declared.lapses <= now).collect();
+        if lapsed.is_empty() {
+            return None;
+        }
+        lapsed.into_iter().for_each(|(_, declared)| self.note_end(declared.status));
+        self.settle(&Keys::new())
+    }
+
+    fn note_end(&mut self, status: LoopStatus) {
+        self.ended.push_front(status);
+        self.ended.truncate(ENDED_KEPT);
     }
 
     fn settle(&mut self, keep: &Keys) -> Option<Holds> {
@@ -83,15 +101,12 @@ impl Loops {
         Holds { invariant, dependent, release: Vec::new() }
     }
 
-    /// Without the ids: whoever knows a loop's id can end it.
+    pub fn ended(&self) -> Vec<LoopStatus> {
+        self.ended.iter().cloned().collect()
+    }
+
     pub fn status(&self) -> Vec<LoopStatus> {
-        let describe = |declared: &Loop| LoopStatus {
-            name: declared.name.clone(),
-            iteration: declared.iteration,
-            invariant_files: declared.invariant.len() as u64,
-            dependent_files: declared.dependent.len() as u64,
-        };
-        let mut loops: Vec<_> = self.by_id.values().map(describe).collect();
+        let mut loops: Vec<_> = self.by_id.values().map(|one| one.status.clone()).collect();
         loops.sort_by(|a, b| a.name.cmp(&b.name));
         loops
     }

@@ -1,28 +1,36 @@
-//! One port for gRPC and for JSON over HTTP, and the secret that guards both.
+//! One port for gRPC and HTTP, and the secret and the TLS that guard both.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, Query, Request, State};
+use axum::Router;
+use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::serve::ListenerExt;
-use axum::{Json, Router};
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use memloop_proto::MAX_MESSAGE_BYTES;
 use memloop_proto::client::Secret;
-use memloop_proto::coordinator_server::{Coordinator, CoordinatorServer};
-use memloop_proto::{Empty, MAX_MESSAGE_BYTES};
+use memloop_proto::coordinator_server::CoordinatorServer;
 use subtle::ConstantTimeEq;
-use tokio::net::TcpListener;
 use tonic::service::Routes;
 
 use crate::grpc::Service;
+use crate::{http, page};
+
+/// Two PEM files.
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
 
 pub struct Options {
     pub listen: SocketAddr,
     pub secret: Option<Secret>,
+    pub tls: Option<Tls>,
     /// Allows an address other than loopback without a secret.
     pub insecure: bool,
     /// How long a node may be silent before its splits leave the catalog.
@@ -38,32 +46,49 @@ pub enum ServeError {
     Unguarded(SocketAddr),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
+    #[error("cannot serve TLS with {0} and {1}: {2}")]
+    Tls(String, String, io::Error),
 }
 
 pub struct Server {
     listener: TcpListener,
+    tls: Option<RustlsConfig>,
     router: Router,
+}
+
+impl Tls {
+    async fn load(self) -> Result<RustlsConfig, ServeError> {
+        memloop_proto::choose_cryptography();
+        let [certificate, key] = [&self.certificate, &self.key].map(|p| p.display().to_string());
+        let loaded = RustlsConfig::from_pem_file(&self.certificate, &self.key).await;
+        loaded.map_err(|error| ServeError::Tls(certificate, key, error))
+    }
 }
 
 impl Server {
     pub async fn bind(options: Options) -> Result<Self, ServeError> {
-        let Options { listen, secret, insecure, node_timeout } = options;
+        let Options { listen, secret, tls, insecure, node_timeout } = options;
         if !listen.ip().is_loopback() && secret.is_none() && !insecure {
             return Err(ServeError::Unguarded(listen));
         }
-        let listener =
-            TcpListener::bind(listen).await.map_err(|e| ServeError::Listen(listen, e))?;
-        let service =
-            Service { cluster: Default::default(), node_timeout, long_turn: Default::default() };
+        let tls = match tls {
+            Some(files) => Some(files.load().await?),
+            None => None,
+        };
+        let listener = tokio::net::TcpListener::bind(listen).await.and_then(|it| it.into_std());
+        let listener = listener.map_err(|error| ServeError::Listen(listen, error))?;
+        let (cluster, long_turn, calls) = Default::default();
+        let service = Service { cluster, node_timeout, long_turn, calls };
         tokio::spawn(service.clone().expire());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let router = Routes::new(grpc)
             .into_axum_router()
-            .merge(json_routes(service))
+            .merge(http::routes(service))
             .fallback(async || StatusCode::NOT_FOUND)
-            .layer(middleware::from_fn_with_state(secret, guard));
-        Ok(Server { listener, router })
+            .layer(middleware::from_fn_with_state(secret, guard))
+            .merge(page::routes());
+        Ok(Server { listener, tls, router })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -71,41 +96,13 @@ impl Server {
     }
 
     pub async fn serve(self) -> io::Result<()> {
-        let listener = self.listener.tap_io(|stream| {
-            if let Err(error) = stream.set_nodelay(true) {
-                tracing::debug!("cannot set TCP_NODELAY: {error}");
-            }
-        });
-        axum::serve(listener, self.router).await
+        let (server, routes) =
+            (axum_server::from_tcp(self.listener)?, self.router.into_make_service());
+        match self.tls.map(RustlsAcceptor::new) {
+            Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
+            None => server.acceptor(NoDelayAcceptor).serve(routes).await,
+        }
     }
-}
-
-fn json_routes(service: Service) -> Router {
-    let status = async |State(service): State<Service>| {
-        as_json(service.status(tonic::Request::new(Empty {})).await)
-    };
-    let place = async |State(service): State<Service>, Json(request)| {
-        as_json(service.place(tonic::Request::new(request)).await)
-    };
-    let declare = async |State(service): State<Service>, Json(request)| {
-        as_json(service.declare(tonic::Request::new(request)).await)
-    };
-    let timeline = async |State(service): State<Service>, Query(job)| {
-        as_json(service.timeline(tonic::Request::new(job)).await)
-    };
-    Router::new()
-        .route("/v1/status", get(status))
-        .route("/v1/place", post(place))
-        .route("/v1/loops", post(declare))
-        .route("/v1/timeline", get(timeline))
-        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
-        .with_state(service)
-}
-
-fn as_json<T>(answer: tonic::Result<tonic::Response<T>>) -> Result<Json<T>, (StatusCode, String)> {
-    answer
-        .map(|answer| Json(answer.into_inner()))
-        .map_err(|status| (StatusCode::BAD_REQUEST, status.message().to_owned()))
 }
 
 async fn guard(State(secret): State<Option<Secret>>, request: Request, next: Next) -> Response {
@@ -114,11 +111,14 @@ async fn guard(State(secret): State<Option<Secret>>, request: Request, next: Nex
     let value_of = |name| headers.get(name).map_or(&[][..], |value| value.as_bytes());
     let offered = value_of(header::AUTHORIZATION);
     let is_grpc = value_of(header::CONTENT_TYPE).starts_with(b"application/grpc");
-    if secret.is_none_or(|secret| secret.header().ct_eq(offered).into()) {
-        next.run(request).await
-    } else if is_grpc {
-        tonic::Status::unauthenticated(REFUSAL).into_http()
-    } else {
-        (StatusCode::UNAUTHORIZED, REFUSAL).into_response()
+    let length = str::from_utf8(value_of(header::CONTENT_LENGTH)).ok().and_then(|n| n.parse().ok());
+    match secret.is_none_or(|secret| secret.header().ct_eq(offered).into()) {
+        false if is_grpc => tonic::Status::unauthenticated(REFUSAL).into_http(),
+        false => (StatusCode::UNAUTHORIZED, REFUSAL).into_response(),
+        true if length > Some(MAX_MESSAGE_BYTES) => {
+            let refusal = format!("a message is at most {} MiB", MAX_MESSAGE_BYTES >> 20);
+            (StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response()
+        }
+        true => next.run(request).await,
     }
 }

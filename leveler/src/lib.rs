@@ -19,3 +19,8 @@ mod wave;
 pub use daemon::{Leveler, Options, restore, tasks_of};
 pub use error::Error;
 pub use wave::Change;
+
+/// Fails if this process could level nothing.
+pub fn check_cgroups() -> Result<(), Error> {
+    cgroup::Cgroups::find()?.check()
+}

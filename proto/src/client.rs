@@ -4,10 +4,12 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tonic::metadata::{Ascii, MetadataValue};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::coordinator_client::CoordinatorClient;
@@ -29,6 +31,8 @@ pub enum ClientError {
          characters; make one with `openssl rand -hex 32`"
     )]
     WeakSecret(String),
+    #[error("cannot use the certificates in {0}: {1}")]
+    Certificates(String, String),
 }
 
 /// The secret that the coordinator shares with its nodes and clients.
@@ -38,7 +42,8 @@ pub struct Secret(MetadataValue<Ascii>);
 impl Secret {
     pub fn read(path: &Path) -> Result<Self, ClientError> {
         let name = || path.display().to_string();
-        let text = std::fs::read_to_string(path).map_err(|e| ClientError::Unreadable(name(), e))?;
+        let bytes = std::fs::read(path).map_err(|e| ClientError::Unreadable(name(), e))?;
+        let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
         let printable = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         match format!("Bearer {text}").parse() {
@@ -79,9 +84,44 @@ pub struct Contact {
     secret: Option<Secret>,
 }
 
+/// What went wrong with a call, such as a certificate that is not trusted.
+pub fn cause_of(status: &tonic::Status) -> String {
+    std::error::Error::source(status).map_or_else(|| status.message().to_owned(), crate::root_cause)
+}
+
+/// A PEM file that has at least one certificate.
+pub fn read_certificates(path: &Path) -> Result<Vec<u8>, ClientError> {
+    let bad = |why: String| ClientError::Certificates(path.display().to_string(), why);
+    let bytes = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
+    let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    CertificateDer::from_pem_slice(pem).map_err(|error| bad(format!("it is not PEM: {error}")))?;
+    Ok(pem.to_vec())
+}
+
 impl Contact {
+    /// In the clear.
     pub fn new(address: &str, secret: Option<Secret>) -> Result<Self, ClientError> {
-        let endpoint = Endpoint::from_shared(format!("http://{address}"))
+        Self::by("http", address, secret)
+    }
+
+    /// Over TLS, trusting only the certificates in the file `authority`.
+    pub fn with_tls(
+        address: &str,
+        secret: Option<Secret>,
+        authority: &Path,
+    ) -> Result<Self, ClientError> {
+        crate::choose_cryptography();
+        let contact = Self::by("https", address, secret)?;
+        let trusted = Certificate::from_pem(read_certificates(authority)?);
+        let tls = ClientTlsConfig::new().ca_certificate(trusted).timeout(CONNECT_TIMEOUT);
+        let endpoint = contact.endpoint.tls_config(tls).map_err(|error| {
+            ClientError::Certificates(authority.display().to_string(), error.to_string())
+        })?;
+        Ok(Contact { endpoint, ..contact })
+    }
+
+    fn by(scheme: &str, address: &str, secret: Option<Secret>) -> Result<Self, ClientError> {
+        let endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))
             .ok()
             .filter(|endpoint| {
                 let uri = endpoint.uri();

@@ -2,9 +2,13 @@
 
 pub mod client;
 mod key;
+pub mod metrics;
+mod reads;
+pub mod text;
 
 pub use generated::*;
 pub use key::{BadKey, ContentKey, SplitId};
+pub use reads::Miss;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
@@ -45,4 +49,17 @@ impl From<call::Kind> for Call {
     fn from(kind: call::Kind) -> Self {
         Call { kind: Some(kind) }
     }
+}
+
+/// Call before anything uses TLS.
+#[allow(deprecated, reason = "the other provider is a large C library, and slow to build")]
+pub fn choose_cryptography() {
+    // It fails only if it has been done.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The deepest cause, which for a connection is the only one that says anything.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.last().unwrap_or(error).to_string()
 }

@@ -68,7 +68,8 @@ impl Draft {
             let (piece, rest) = data.split_at(data.len().min((block_size - filled) as usize));
             let slot = SlotId { entry, index: self.layout.index_of(len) };
             self.tail = self.grow(slot, filled, piece.len() as u64).await;
-            let written = self.tail.as_ref().is_some_and(|f| f.write_all_at(piece, len).is_ok());
+            let outcome = self.tail.as_ref().map(|file| file.write_all_at(piece, len));
+            let written = matches!(outcome, Some(Ok(())));
             self.layout.len += piece.len() as u64;
             let mut index = self.cache.index.lock();
             index.entry(entry).layout = self.layout;
@@ -78,7 +79,12 @@ impl Draft {
                     index.ledger.update(slot, |slot| slot.checksum = checksum);
                 }
                 _ if written => {}
-                _ => index.remove_split(slot),
+                its => {
+                    if let (Some(its), Some(Err(error))) = (its, &outcome) {
+                        index.note_error(its.claim.tier, error);
+                    }
+                    index.remove_split(slot);
+                }
             }
             data = rest;
         }
@@ -88,7 +94,7 @@ impl Draft {
     async fn grow(&self, slot: SlotId, filled: u64, more: u64) -> Option<Arc<File>> {
         let bytes = tiers::allocated(filled + more) - tiers::allocated(filled);
         let tier = self.cache.index.lock().ledger.get(slot).map(|slot| slot.claim.tier);
-        if tier.is_none() && filled > 0 {
+        if (tier.is_none() && filled > 0) || self.cache.bypass.is_on() {
             return None;
         }
         if tier != Some(Tier::Disk) {
@@ -128,7 +134,7 @@ impl Draft {
     pub fn publish(mut self, source: &Arc<dyn Source>, supplier: Option<u32>, watch: bool) -> bool {
         let version = source.version();
         let mut index = self.cache.index.lock();
-        let matches = version.cacheable && version.layout == self.layout;
+        let matches = self.cache.takes(version) && version.layout == self.layout;
         let Some(id) = self.entry.take_if(|_| matches && index.find(version.key).is_none()) else {
             return false;
         };

@@ -48,7 +48,7 @@ impl<'a> Target<'a> {
         if bytes.len() as u64 > self.rest.end - self.rest.start {
             return Err(Kind::Store.because("the store sent more bytes than were asked for"));
         }
-        self.lease.file.write_all_at(bytes, self.rest.start)?;
+        self.lease.noted(self.lease.file.write_all_at(bytes, self.rest.start))?;
         self.rest.start += bytes.len() as u64;
         match self.unfilled {
             Some(count) => _ = count.fetch_sub(bytes.len() as u64, Relaxed),
@@ -76,7 +76,7 @@ impl Cache {
         head: Bytes,
     ) -> Option<Lease> {
         let version = source.version();
-        if !version.cacheable {
+        if !self.takes(version) {
             return None;
         }
         self.check(version.key.split(split)).await;
@@ -92,6 +92,7 @@ impl Cache {
                 return lease;
             }
         }
+        self.index.lock().history.note_left(version.key.split(split));
         None
     }
 
@@ -133,7 +134,9 @@ impl Cache {
     async fn complete(self: Arc<Self>, source: Arc<dyn Source>, fill: Fill, head: Bytes) {
         let slot = SlotId { entry: fill.lease.entry, index: fill.lease.indexes.start };
         let range = source.version().layout.range(slot.index);
+        let began = std::time::Instant::now();
         let copied = self.copy(&*source, range.clone(), head, &fill).await;
+        self.fetches.observe("fetch", began);
         let copied = copied.inspect_err(|error| tracing::warn!("a fetch failed: {error}"));
         {
             let mut index = self.index.lock();

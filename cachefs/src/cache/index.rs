@@ -12,6 +12,8 @@ use std::time::Instant;
 use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState, Tier};
 use tokio::sync::{Notify, watch};
 
+use super::disk::DiskFault;
+use super::history::History;
 use super::holds::Held;
 use super::ledger::{Claim, EntryId, Ledger, Limits, SlotId};
 use super::tiers::{self, Tiers};
@@ -61,7 +63,10 @@ pub struct Index {
     last_entry: u64,
     /// Splits that have changed since the last heartbeat; `None` while nobody listens.
     pub unreported: Option<HashSet<SplitId>>,
-    signals: Arc<Signals>,
+    pub signals: Arc<Signals>,
+    pub history: History,
+    /// Set while the disk tier is out of use.
+    pub disk_fault: Option<DiskFault>,
     /// Splits on disk that have been read again.
     pub risers: HashSet<SlotId>,
 }
@@ -72,6 +77,7 @@ pub struct Signals {
     pub report: Notify,
     pub roll: Notify,
     pub promote: Notify,
+    pub disk: Notify,
 }
 
 impl Index {
@@ -85,6 +91,8 @@ impl Index {
             last_entry: 0,
             unreported: None,
             signals,
+            history: History::default(),
+            disk_fault: None,
             risers: HashSet::new(),
         }
     }
@@ -129,6 +137,9 @@ impl Index {
         self.slots(id).into_iter().for_each(|slot| self.report(slot));
         if let Some(old) = std::mem::replace(&mut self.entry(id).key, key) {
             self.by_key.remove(&old);
+            self.slots(id)
+                .into_iter()
+                .for_each(|slot| self.history.note_left(old.split(slot.index)));
         }
         self.by_key.extend(key.map(|key| (key, id)));
         self.slots(id).into_iter().for_each(|slot| self.report(slot));
@@ -149,11 +160,11 @@ impl Index {
         if let Some(file) = descriptor.upgrade() {
             return Ok(file);
         }
-        let file = Arc::new(self.tiers.file(id, tier, layout.block_size, *splits == 0)?);
-        if *splits == 0 {
+        let opened = self.tiers.file(id, tier, layout.block_size, *splits == 0).and_then(|file| {
             // Huge pages are used only within the file's size.
-            file.set_len(layout.len)?;
-        }
+            if *splits == 0 { file.set_len(layout.len).map(|()| file) } else { Ok(file) }
+        });
+        let file = Arc::new(opened.inspect_err(|error| self.note_error(tier, error))?);
         self.entry(id).files[tier as usize].1 = Arc::downgrade(&file);
         Ok(file)
     }
@@ -214,7 +225,11 @@ impl Index {
                 && self.tiers.can_expose(tier)
                 && match descriptor.upgrade().map_or_else(open, Ok) {
                     Ok(file) => sys::open_elsewhere(&file).unwrap_or(true),
-                    Err(error) => error.kind() != io::ErrorKind::NotFound,
+                    // A mapping of a file on a failed disk reads nothing anyway.
+                    Err(error) => {
+                        error.kind() != io::ErrorKind::NotFound
+                            && error.raw_os_error() != Some(libc::EIO)
+                    }
                 }
         };
         entry.exposed && (in_use(Tier::Memory) || in_use(Tier::Disk))
@@ -228,6 +243,9 @@ impl Index {
     pub fn remove_split(&mut self, id: SlotId) {
         let Some(slot) = self.ledger.remove(id) else { return };
         self.report(id);
+        if let Some(key) = self.entry(id.entry).key {
+            self.history.note_left(key.split(id.index));
+        }
         self.leave(id, slot.claim.tier);
         self.entry(id.entry).splits.remove(&id.index);
     }

@@ -53,6 +53,7 @@ impl Lease {
             Ok(file) => file,
             Err(error) => {
                 tracing::warn!("a cached file is unusable and will be fetched again: {error}");
+                index.note_error(tier, &error);
                 index.discard(entry);
                 return None;
             }
@@ -80,7 +81,11 @@ impl Lease {
 
     pub async fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.reach(offset + buffer.len() as u64).await?;
-        Ok(self.file.read_exact_at(buffer, offset)?)
+        self.noted(self.file.read_exact_at(buffer, offset))
+    }
+
+    pub(super) fn noted<T>(&self, outcome: std::io::Result<T>) -> Result<T> {
+        Ok(outcome.inspect_err(|error| self.cache.index.lock().note_error(self.tier, error))?)
     }
 }
 

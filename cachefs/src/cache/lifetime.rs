@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use memloop_proto::{ContentKey, Moved, Region};
 
-use super::ledger::SlotId;
+use super::index::{Entry, Progress};
+use super::ledger::{EntryId, SlotId};
 use super::{Cache, Lease};
 use crate::store::Source;
 
@@ -44,6 +45,17 @@ impl Cache {
                 index.free(id);
             }
         }
+    }
+
+    /// Frees all that is not open, pinned or not.
+    pub fn empty(&self) -> Moved {
+        let keys: Vec<_> = self.index.lock().entries.values().filter_map(|its| its.key).collect();
+        let mut moved = Moved::default();
+        for key in keys {
+            self.unpin(key, &mut Moved::default());
+            self.evict(key, &mut moved);
+        }
+        moved
     }
 
     pub fn pin(&self, lease: &Lease, source: &Arc<dyn Source>) {
@@ -98,21 +110,19 @@ impl Cache {
 
     fn expire(&self, variant_ttl: Duration) {
         let mut index = self.index.lock();
-        let (mut idle, mut unkeyed) = (Vec::new(), Vec::new());
-        for (&id, entry) in &index.entries {
-            match entry.key {
-                None => unkeyed.extend(index.slots(id)),
-                Some(key)
-                    if entry.region == Region::Invariant || index.held.dependent.contains(&key) => {
-                }
-                Some(_) => idle.extend((entry.last_used.elapsed() > variant_ttl).then_some(id)),
-            }
-        }
-        unkeyed.into_iter().for_each(|slot| index.reap(slot));
-        for entry in idle {
-            if !index.slots(entry).into_iter().any(|slot| index.is_in_use(slot)) {
-                index.discard(entry);
-            }
-        }
+        let is_idle = |(&id, entry): (&EntryId, &Entry)| {
+            let is_held = entry.key.is_none_or(|key| index.held.dependent.contains(&key));
+            let is_old = entry.region == Region::Variant && entry.last_used.elapsed() > variant_ttl;
+            let is_open = || index.slots(id).into_iter().any(|slot| index.is_in_use(slot));
+            (is_old && !is_held && !is_open()).then_some(id)
+        };
+        let idle: Vec<_> = index.entries.iter().filter_map(is_idle).collect();
+        idle.into_iter().for_each(|entry| index.discard(entry));
+        let condemned = index.entries.iter().flat_map(|(&entry, its)| {
+            let splits =
+                its.splits.iter().filter(|(_, state)| matches!(state, Progress::Condemned));
+            splits.map(move |(&index, _)| SlotId { entry, index })
+        });
+        condemned.collect::<Vec<_>>().into_iter().for_each(|slot| index.reap(slot));
     }
 }

@@ -74,6 +74,11 @@ impl Gauge {
     }
 }
 
+/// The machine's memory, or less if a cgroup limits this process.
+pub fn memory_within_reach() -> u64 {
+    Gauge::find().pools().map(|pool| pool.size).min().unwrap_or(u64::MAX)
+}
+
 fn pool_of(cgroup: &Path, names: &Names) -> Option<Pool> {
     let number = |name: &&str| read(&cgroup.join(name)).trim().parse::<u64>().ok();
     let size = names.limits.iter().filter_map(number).min().filter(|limit| *limit < NO_LIMIT)?;

@@ -4,9 +4,12 @@
 //! `ledger` decides, the `index` records, and `tiers` stores. The cache never asks who may read:
 //! callers come with a version that the store has just let them open.
 
+mod bypass;
+mod disk;
 mod draft;
 mod fill;
 mod heads;
+mod history;
 mod holds;
 mod index;
 mod lease;
@@ -25,10 +28,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use memloop_proto::{NodeStatus, Region, RegionUse, Regions, SplitState, Tier};
+use memloop_proto::metrics::Latencies;
+use memloop_proto::{ContentKey, Miss, NodeStatus, Region, RegionUse, Regions, SplitState, Tier};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use self::bypass::Bypass;
 pub use self::draft::Draft;
 pub use self::heads::Head;
 use self::heads::Heads;
@@ -36,6 +41,7 @@ use self::index::{Index, Signals};
 pub use self::lease::Lease;
 use self::ledger::EntryId;
 pub use self::ledger::Limits;
+pub use self::memory::memory_within_reach;
 pub use self::space::Space;
 use self::tiers::Tiers;
 pub use self::tiers::{PAGE, punch, scan};
@@ -59,6 +65,10 @@ pub struct Cache {
     making_room: tokio::sync::Mutex<()>,
     fetching: Semaphore,
     store_bytes_read: AtomicU64,
+    /// What readers have missed, and what they have hit.
+    served: [AtomicU64; 2],
+    pub fetches: Latencies,
+    pub bypass: Bypass,
     /// The part of the memory tier's claims whose bytes are still on their way.
     unfilled: AtomicU64,
     /// What `scratch/` has, by tier.
@@ -109,6 +119,9 @@ impl Cache {
             making_room: Default::default(),
             fetching: Semaphore::new(CONCURRENT_FETCHES),
             store_bytes_read: AtomicU64::new(0),
+            served: Default::default(),
+            fetches: Latencies::default(),
+            bypass: Bypass::as_left_in(cache_dir),
             unfilled: AtomicU64::new(0),
             scratch_bytes: Default::default(),
             heads: Heads::default(),
@@ -123,12 +136,34 @@ impl Cache {
         tokio::spawn(self.clone().sweep(variant_ttl));
         tokio::spawn(self.clone().keep_roll());
         tokio::spawn(self.clone().promote());
+        tokio::spawn(self.clone().watch_disk());
     }
 
     /// At exit: lists the disk tier for the next start, and deletes the rest.
     pub fn close(&self) {
         self.write_roll();
         self.index.lock().tiers.clear();
+    }
+
+    /// Whether the version may be read from the cache and added to it.
+    pub fn takes(&self, version: &Version) -> bool {
+        version.cacheable && !self.bypass.is_on()
+    }
+
+    pub fn count_served(&self, is_hit: bool, bytes: u64) {
+        self.served[usize::from(is_hit)].fetch_add(bytes, Relaxed);
+    }
+
+    pub fn note_version(&self, path: &str, key: ContentKey) {
+        self.index.lock().history.note_version(path, key);
+    }
+
+    /// Why the split would be a miss, if it is one.
+    pub fn why_missing(&self, path: &str, version: &Version, split: u32) -> Miss {
+        match self.takes(version) {
+            true => self.index.lock().history.why_missing(path, version.key.split(split)),
+            false => Miss::Bypassed,
+        }
     }
 
     /// Leases a split that is cached or on its way.
@@ -138,19 +173,21 @@ impl Cache {
         split: u32,
         reading: Reading<'_>,
     ) -> Option<Lease> {
+        self.takes(version).then_some(())?;
         self.check(version.key.split(split)).await;
         let mut index = self.index.lock();
-        let entry = index.entry_for(version, reading).filter(|_| version.cacheable)?;
+        let entry = index.entry_for(version, reading)?;
         Lease::take(self, &mut index, entry, split..split + 1)
     }
 
     /// Leases a file that is complete in one tier, for the kernel to read and map by itself.
     pub fn expose(self: &Arc<Self>, version: &Version) -> Option<Lease> {
+        self.takes(version).then_some(())?;
         let (lease, usable) = {
             let mut index = self.index.lock();
             let entry = index.entry_for(version, Reading::default())?;
             let lease = Lease::take(self, &mut index, entry, version.layout.splits())?;
-            let usable = version.cacheable && lease.is_hit() && index.tiers.can_expose(lease.tier);
+            let usable = lease.is_hit() && index.tiers.can_expose(lease.tier);
             index.entry(entry).exposed |= usable;
             (lease, usable)
         };
@@ -186,6 +223,10 @@ impl Cache {
         status.regions = Some(Regions { variant, invariant });
         status.pinned_bytes = totals.pinned;
         status.store_bytes_read = self.store_bytes_read.load(Relaxed);
+        [status.miss_bytes, status.hit_bytes] = self.served.each_ref().map(|n| n.load(Relaxed));
+        status.bypassed = self.bypass.is_on();
+        status.disk_fault =
+            index.disk_fault.as_ref().map(|its| its.why.clone()).unwrap_or_default();
     }
 
     /// Starts a report to a coordinator that knows nothing, or stops reporting.

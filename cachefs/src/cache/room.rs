@@ -74,7 +74,13 @@ impl Cache {
         index.ledger.add_leases(id, 1);
 
         let copied = MutexGuard::unlocked(&mut index, || tiers::scan(&old, Some(&new), range))
-            .inspect_err(|error| tracing::warn!("cannot move a split to {}: {error}", to.name()));
+            .inspect_err(|error| {
+                tracing::warn!("cannot move a split to {}: {error}", to.name());
+                // Memory can be full too, but has no other fault.
+                if to == Tier::Disk || error.kind() != std::io::ErrorKind::StorageFull {
+                    index.note_error(Tier::Disk, error);
+                }
+            });
 
         index.ledger.add_leases(id, -1);
         index.ledger.unreserve(claim);

@@ -3,7 +3,7 @@
 //!
 //! The cache directory holds `FORMAT` (the layout's version, and the lock that keeps a second
 //! daemon out), `splits/` (the disk tier, which `roll` lists) and `memloop-scratch/` (what `scratch/` has
-//! spilled, which is emptied at start and at exit).
+//! spilled, which is emptied at start and at exit). `bypass` and the store keep notes there too.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};

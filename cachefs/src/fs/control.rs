@@ -2,7 +2,7 @@
 //!
 //! On the control file, a client writes one `Call` as JSON and reads one `Answer` to its end. The
 //! kernel says who the client is. Anyone may ask about, warm and read what the store lets them
-//! read; only an operator may pin, unpin and evict.
+//! read; only an operator may pin, unpin, evict, bypass and drain.
 
 use std::path::{Component, Path};
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use memloop_proto::{
-    Answer, Call, ContentKey, FileInfo, FileRef, Keys, Moved, OpenSplit, PublishCopy, Region, Warm,
-    answer, call,
+    Answer, Call, ContentKey, FileInfo, FileRef, Keys, Moved, OpenSplit, PublishCopy, Read, Region,
+    Warm, answer, call,
 };
 
 use super::reader::Reader;
@@ -45,7 +45,7 @@ impl Exchange {
 }
 
 fn operators_only(who: &Caller) -> Result<()> {
-    let refusal = "only root and the mount's owner may pin, unpin or evict";
+    let refusal = "only root and the mount's owner may pin, unpin, evict, bypass or drain";
     if who.is_operator() { Ok(()) } else { Err(Kind::NotPermitted.because(refusal)) }
 }
 
@@ -74,7 +74,13 @@ impl FileSystem {
         exchange.answer.split_to(size).into()
     }
 
+    /// Whoever has the coordinator's secret may send it, so it gets no ticket, nor one of root's.
     pub async fn call_from_coordinator(&self, call: Call) -> Answer {
+        use call::Kind as C;
+        if let Some(C::OpenSplit(_) | C::OpenCopy(_) | C::PublishCopy(_)) = call.kind {
+            let refusal = "tickets are only for the mount's own control file";
+            return Answer { kind: Some(answer::Kind::Error(refusal.into())) };
+        }
         self.call(Caller::this_process(), call, &mut None).await
     }
 
@@ -90,9 +96,25 @@ impl FileSystem {
             Some(C::OpenSplit(open)) => self.open_split(who, open, issued).await.map(A::Ticket),
             Some(C::OpenCopy(open)) => self.open_copy(who, open.block_size, issued).map(A::Ticket),
             Some(C::PublishCopy(copy)) => self.publish_copy(who, copy).await.map(A::Moved),
+            Some(C::Account(reads)) => {
+                self.account(reads.reads);
+                Ok(A::Moved(Moved::default()))
+            }
+            Some(C::Bypass(to)) => self.bypass(who, to.on).map(|()| A::Status(self.status())),
+            Some(C::Drain(_)) => self.bypass(who, true).map(|()| {
+                A::Moved(Moved { open_files: self.open_files(), ..self.backend.cache.empty() })
+            }),
             None => Err(Kind::Unsupported.because("this node does not know the call")),
         };
         Answer { kind: Some(answer.unwrap_or_else(|error| A::Error(error.to_string()))) }
+    }
+
+    fn bypass(&self, who: &Caller, on: bool) -> Result<()> {
+        operators_only(who)?;
+        let cache = &self.backend.cache;
+        let switched = cache.bypass.set(on);
+        cache.signals.report.notify_one();
+        switched
     }
 
     /// Opens the file at the store as the caller. The key shows that this is the store and the
@@ -100,11 +122,12 @@ impl FileSystem {
     async fn resolve(&self, who: &Caller, file: Option<FileRef>) -> Result<Arc<dyn Source>> {
         let FileRef { path, key, user } = file.unwrap_or_default();
         let outside = |_| Kind::NotFound.because(format_args!("outside {}", self.store().uri()));
-        let path = Path::new(&path).strip_prefix(self.store().root()).map_err(outside)?;
-        let source = self.store().open(&who.claiming(&user), inside(path)?).await?;
+        let below = Path::new(&path).strip_prefix(self.store().root()).map_err(outside)?;
+        let source = self.store().open(&who.claiming(&user), inside(below)?).await?;
         if source.version().key != key.parse()? {
             return Err(Kind::Stale.because("the file has changed, or is of another store"));
         }
+        self.backend.cache.note_version(&path, source.version().key);
         Ok(source)
     }
 
@@ -123,6 +146,9 @@ impl FileSystem {
         let (cache, version) = (&self.backend.cache, source.version());
         if !version.cacheable {
             return Err(Kind::Busy.because("it is being written or is encrypted, so is not cached"));
+        }
+        if cache.bypass.is_on() {
+            return Err(Kind::Busy.because("the cache is bypassed; run `memloop bypass off`"));
         }
         if !version.layout.splits().contains(&warm.index) {
             return Err(Kind::Invalid.because("the file has no such split"));
@@ -158,6 +184,7 @@ impl FileSystem {
         open: OpenSplit,
         issued: &mut Option<Arc<Ticket>>,
     ) -> Result<memloop_proto::Ticket> {
+        let path = open.file.as_ref().map(|file| file.path.clone()).unwrap_or_default();
         let source = self.resolve(who, open.file).await?;
         let (cache, layout) = (&self.backend.cache, source.version().layout);
         if open.offset >= layout.len {
@@ -166,13 +193,25 @@ impl FileSystem {
         let split = layout.index_of(open.offset);
         let job = Some(&*open.job).filter(|job| !job.is_empty());
         let reading = Reading { private_to: Some(who.uid), job };
+        // Now, since a fetch that finds no room changes the answer.
+        let miss = cache.why_missing(&path, source.version(), split);
         let lease = match open.fill {
             true => cache.fetch(&source, split, reading, Bytes::new()).await,
             false => cache.lease(source.version(), split, reading).await,
         };
         let range = layout.range(split);
-        let none =
-            memloop_proto::Ticket { start: range.start, end: range.end, ..Default::default() };
+        let tier = lease.as_ref().filter(|lease| lease.is_hit()).map(|lease| lease.tier);
+        let none = memloop_proto::Ticket {
+            start: range.start,
+            end: range.end,
+            split: Some(source.version().key.split(split).into()),
+            outcome: tier.map_or(miss.name(), |tier| tier.name()).to_owned(),
+            ..Default::default()
+        };
+        if tier.is_none() {
+            let (job, split, outcome) = (open.job, none.split.clone(), none.outcome.clone());
+            self.account([Read { job, split, outcome, bytes: 0 }]);
+        }
         let Some(lease) = lease else { return Ok(none) };
         let hit = lease.is_hit();
         let answer = memloop_proto::Ticket {
@@ -197,6 +236,9 @@ impl FileSystem {
     ) -> Result<memloop_proto::Ticket> {
         if !BLOCK_SIZES.contains(&block_size) {
             return Err(Kind::Invalid.because("a block size is from 4 KiB to 1 TiB"));
+        }
+        if self.backend.cache.bypass.is_on() {
+            return Ok(memloop_proto::Ticket::default());
         }
         let draft = self.backend.cache.draft(Layout { len: 0, block_size }, None);
         let name = issued.insert(self.tickets.issue(who, Purpose::Copy(Some(draft).into()))).name();

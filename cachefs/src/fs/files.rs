@@ -52,6 +52,7 @@ impl FileSystem {
             writer.commit(Commit::Flush).await?;
             source = self.store().open(who, &path).await?;
         }
+        source.check_readable()?;
         let version = source.version().clone();
         let (opened, known_len) = {
             let mut inodes = self.inodes.lock();
@@ -90,6 +91,7 @@ impl FileSystem {
         let (handle, route) = match (&backing, reader) {
             (Some(backing), _) => {
                 self.passthrough_opens.fetch_add(1, Relaxed);
+                self.backend.cache.count_served(true, version.layout.len);
                 (Handle::Hit(backing.clone(), version.layout.len), Route::Kernel(backing.clone()))
             }
             (None, Some(reader)) => {

@@ -3,6 +3,7 @@
 //! `docs/semantics.md` states the promises; the one that shapes this module is that every open
 //! asks the store, as the caller, for permission and for the current version.
 
+mod accounts;
 mod control;
 mod files;
 mod inodes;
@@ -21,7 +22,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use dashmap::DashMap;
-use memloop_proto::NodeStatus;
+use memloop_proto::metrics::Latencies;
+use memloop_proto::{NodeStatus, Read};
 use parking_lot::Mutex;
 use procfs::Current;
 
@@ -108,6 +110,8 @@ pub struct FileSystem {
     pub metadata_ttl: Duration,
     pub passthrough: AtomicBool,
     pub notifier: OnceLock<Box<dyn Kernel>>,
+    pub operations: Latencies,
+    unreported_reads: Mutex<Vec<Read>>,
     /// The parts of the status that never change.
     identity: NodeStatus,
     started: SystemTime,
@@ -126,6 +130,8 @@ impl FileSystem {
             metadata_ttl,
             passthrough: AtomicBool::new(false),
             notifier: OnceLock::new(),
+            operations: Latencies::default(),
+            unreported_reads: Mutex::default(),
             identity,
             started: SystemTime::now(),
             inodes: Mutex::new(Inodes::new(root)),
@@ -171,6 +177,13 @@ impl FileSystem {
 
     fn child_path(&self, parent: Ino, name: &OsStr) -> Result<PathBuf> {
         Ok(self.path(parent)?.join(name))
+    }
+
+    /// The files and tickets that are open.
+    fn open_files(&self) -> u64 {
+        let is_file =
+            |handle: &Handle| !matches!(handle, Handle::Control(_) | Handle::Directory(_));
+        self.handles.iter().filter(|handle| is_file(handle)).count() as u64
     }
 
     fn add_handle(&self, handle: Handle) -> HandleId {

@@ -22,6 +22,8 @@ pub struct Reader {
     cache: Arc<Cache>,
     source: Arc<dyn Source>,
     cursor: tokio::sync::Mutex<Cursor>,
+    /// False for the adapter, which says itself what it has read.
+    is_counted: bool,
 }
 
 #[derive(Default)]
@@ -47,13 +49,13 @@ impl Cursor {
 
 impl Reader {
     pub fn new(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
-        Reader { cache: cache.clone(), source, cursor: Default::default() }
+        Reader { cache: cache.clone(), source, cursor: Default::default(), is_counted: true }
     }
 
     /// A reader of one split that has been leased already.
     pub fn of_split(cache: &Arc<Cache>, source: Arc<dyn Source>, split: u32, lease: Lease) -> Self {
         let cursor = Cursor { split: Some((split, Some(Arc::new(lease)))), ..Cursor::default() };
-        Reader { cursor: cursor.into(), ..Reader::new(cache, source) }
+        Reader { cursor: cursor.into(), is_counted: false, ..Reader::new(cache, source) }
     }
 
     pub fn version(&self) -> &Version {
@@ -69,7 +71,10 @@ impl Reader {
             let at = offset + done as u64;
             let window = self.window_at(at);
             let piece = ((window.end - at) as usize).min(data.len() - done);
-            self.read_in(window, at, &mut data[done..done + piece]).await?;
+            let is_hit = self.read_in(window, at, &mut data[done..done + piece]).await?;
+            if self.is_counted {
+                self.cache.count_served(is_hit, piece as u64);
+            }
             done += piece;
         }
         Ok(data)
@@ -84,10 +89,11 @@ impl Reader {
         start..split.end.min(start + size)
     }
 
-    async fn read_in(&self, window: Range<u64>, offset: u64, buffer: &mut [u8]) -> Result<()> {
+    /// Returns whether it was a hit.
+    async fn read_in(&self, window: Range<u64>, offset: u64, buffer: &mut [u8]) -> Result<bool> {
         if let Some(lease) = self.lease_for(&window).await {
             match lease.read(offset, buffer).await {
-                Ok(()) => return Ok(()),
+                Ok(()) => return Ok(lease.is_hit()),
                 Err(error) => {
                     // The store's own answer, below, says what is wrong if anything still is.
                     tracing::debug!("reading past the cache: {error}");
@@ -109,7 +115,7 @@ impl Reader {
             }
         };
         buffer.copy_from_slice(&bytes[(offset - window.start) as usize..][..buffer.len()]);
-        Ok(())
+        Ok(false)
     }
 
     async fn lease_for(&self, window: &Range<u64>) -> Option<Arc<Lease>> {
@@ -122,7 +128,7 @@ impl Reader {
             other => other.as_ref().map(|(previous, _)| *previous),
         };
         let mut lease = self.cache.lease(self.version(), split, Reading::default()).await;
-        if lease.is_none() && self.version().cacheable {
+        if lease.is_none() && self.cache.takes(self.version()) {
             let shared = self.cache.heads.of(self.version().key.split(split));
             cursor.heads.retain(|(of, _)| *of != split);
             let mut head = shared.lock().await;

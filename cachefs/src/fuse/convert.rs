@@ -25,7 +25,7 @@ pub fn caller(request: &Request) -> Caller {
 /// The kernel carries only a number, so the reason goes to the log.
 pub fn errno(error: Error) -> fuser::Errno {
     match error.kind {
-        Kind::Store | Kind::TimedOut => tracing::warn!("{error}"),
+        Kind::Store | Kind::TimedOut | Kind::Unsupported | Kind::Busy => tracing::warn!("{error}"),
         _ => tracing::debug!("{error}"),
     }
     fuser::Errno::from_i32(error.kind.errno())

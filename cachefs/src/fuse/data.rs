@@ -16,12 +16,14 @@ use rustix::fs::{Access, OFlags};
 use tokio::runtime::Handle;
 
 use super::convert::{self, caller, errno, file_attr, reply_empty, reply_entry};
+use super::interrupt::Waits;
 use crate::fs::{FileSystem, HandleId, Ino};
 use crate::store::{Changes, FileKind};
 
 pub struct Frontend {
     pub fs: Arc<FileSystem>,
     pub runtime: Handle,
+    pub waits: Waits,
 }
 
 impl Frontend {
@@ -33,7 +35,7 @@ impl Frontend {
     ) where
         F: Future<Output = ()> + Send + 'static,
     {
-        super::start(&self.runtime, op, ino, operation(self.fs.clone(), Ino(ino.0)));
+        super::start(&self.runtime, &self.fs, op, ino, operation(self.fs.clone(), Ino(ino.0)));
     }
 
     fn remove(
@@ -59,9 +61,13 @@ impl Frontend {
 
 impl fuser::Filesystem for Frontend {
     fn lookup(&self, req: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let (who, name) = (caller(req), name.to_owned());
+        let (who, wait, name) = (caller(req), self.waits.of(req), name.to_owned());
         self.run("lookup", parent, async move |fs, parent| {
-            reply_entry(&fs, reply, fs.lookup(&who, parent, &name).await);
+            match wait.on(reply, fs.lookup(&who, parent, &name)).await {
+                Some((Some(reply), found)) => reply_entry(&fs, reply, Ok(found)),
+                Some((None, (ino, _))) => fs.forget(ino, 1),
+                None => {}
+            }
         });
     }
 
@@ -70,10 +76,11 @@ impl fuser::Filesystem for Frontend {
     }
 
     fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        let who = caller(req);
-        self.run("getattr", ino, async move |fs, ino| match fs.attributes(&who, ino).await {
-            Ok(attr) => reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr)),
-            Err(error) => reply.error(errno(error)),
+        let (who, wait) = (caller(req), self.waits.of(req));
+        self.run("getattr", ino, async move |fs, ino| {
+            let send =
+                |reply: ReplyAttr, attr| reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr));
+            wait.answer(reply, fs.attributes(&who, ino), send).await;
         });
     }
 
@@ -109,8 +116,9 @@ impl fuser::Filesystem for Frontend {
 
     fn access(&self, req: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let (who, access) = (caller(req), Access::from_bits_truncate(mask.bits() as _));
+        let wait = self.waits.of(req);
         self.run("access", ino, async move |fs, ino| {
-            reply_empty(reply, fs.check_access(&who, ino, access).await);
+            wait.answer(reply, fs.check_access(&who, ino, access), |reply, ()| reply.ok()).await;
         });
     }
 
@@ -122,10 +130,11 @@ impl fuser::Filesystem for Frontend {
         });
     }
 
-    fn statfs(&self, _: &Request, ino: INodeNo, reply: ReplyStatfs) {
-        self.run("statfs", ino, async move |fs, _| match fs.usage().await {
-            Ok(usage) => convert::reply_statfs(reply, usage, 0, 0),
-            Err(error) => reply.error(errno(error)),
+    fn statfs(&self, req: &Request, ino: INodeNo, reply: ReplyStatfs) {
+        let wait = self.waits.of(req);
+        self.run("statfs", ino, async move |fs, _| {
+            let send = |reply, usage| convert::reply_statfs(reply, usage, 0, 0);
+            wait.answer(reply, fs.usage(), send).await;
         });
     }
 
@@ -198,9 +207,13 @@ impl fuser::Filesystem for Frontend {
 
     fn open(&self, req: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let (who, flags) = (caller(req), OFlags::from_bits_retain(flags.0 as _));
-        self.run("open", ino, async move |fs, ino| match fs.open(&who, ino, flags).await {
-            Ok(opened) => convert::reply_open(&fs, ino, reply, opened),
-            Err(error) => reply.error(errno(error)),
+        let wait = self.waits.of(req);
+        self.run("open", ino, async move |fs, ino| {
+            match wait.on(reply, fs.open(&who, ino, flags)).await {
+                Some((Some(reply), opened)) => convert::reply_open(&fs, ino, reply, opened),
+                Some((None, opened)) => _ = fs.release(ino, opened.handle).await,
+                None => {}
+            }
         });
     }
 
@@ -243,12 +256,10 @@ impl fuser::Filesystem for Frontend {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let who = caller(req);
+        let (who, wait) = (caller(req), self.waits.of(req));
         self.run("read", ino, async move |fs, _| {
-            match fs.read(&who, HandleId(fh.0), offset, size).await {
-                Ok(data) => reply.data(&data),
-                Err(error) => reply.error(errno(error)),
-            }
+            let read = fs.read(&who, HandleId(fh.0), offset, size);
+            wait.answer(reply, read, |reply, data| reply.data(&data)).await;
         });
     }
 
@@ -311,26 +322,30 @@ impl fuser::Filesystem for Frontend {
     }
 
     fn opendir(&self, req: &Request, ino: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        let who = caller(req);
-        self.run("opendir", ino, async move |fs, ino| match fs.open_dir(&who, ino).await {
-            Ok(handle) => reply.opened(FileHandle(handle.0), FopenFlags::empty()),
-            Err(error) => reply.error(errno(error)),
+        let (who, wait) = (caller(req), self.waits.of(req));
+        self.run("opendir", ino, async move |fs, ino| {
+            match wait.on(reply, fs.open_dir(&who, ino)).await {
+                Some((Some(reply), handle)) => {
+                    reply.opened(FileHandle(handle.0), FopenFlags::empty())
+                }
+                Some((None, handle)) => _ = fs.release(ino, handle).await,
+                None => {}
+            }
         });
     }
 
     fn readdir(
         &self,
-        _: &Request,
+        req: &Request,
         ino: INodeNo,
         fh: FileHandle,
         offset: u64,
-        mut reply: ReplyDirectory,
+        reply: ReplyDirectory,
     ) {
+        let wait = self.waits.of(req);
         self.run("readdir", ino, async move |fs, ino| {
-            let entries = match fs.read_dir(ino, HandleId(fh.0), offset).await {
-                Ok(entries) => entries,
-                Err(error) => return reply.error(errno(error)),
-            };
+            let listed = wait.on(reply, fs.read_dir(ino, HandleId(fh.0), offset)).await;
+            let Some((Some(mut reply), entries)) = listed else { return };
             for entry in entries {
                 let kind = convert::file_type(entry.kind);
                 if reply.add(INodeNo(entry.ino.0), entry.next_offset, kind, entry.name) {

@@ -2,6 +2,7 @@
 
 mod convert;
 mod data;
+mod interrupt;
 mod scratch;
 
 use std::ffi::OsStr;
@@ -9,12 +10,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Waker};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use fuser::{
     AccessFlags, BsdFileFlags, Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig,
     LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory,
-    ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow, WriteFlags,
+    ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId, TimeOrNow,
+    WriteFlags,
 };
 use rustix::thread::CapabilitySet;
 use tokio::runtime::Handle;
@@ -33,16 +35,22 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
 /// costs no thread hop, and a slow call blocks no thread.
 fn start(
     runtime: &Handle,
+    fs: &FileSystem,
     op: &'static str,
     ino: INodeNo,
     operation: impl Future<Output = ()> + Send + 'static,
 ) {
     let mut operation =
         Box::pin(operation.instrument(tracing::debug_span!("fuse", op, ino = ino.0)));
-    let _runtime = runtime.enter();
-    if operation.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-        runtime.spawn(operation);
+    let (_runtime, began) = (runtime.enter(), Instant::now());
+    if operation.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
+        return fs.operations.observe(op, began);
     }
+    let operations = fs.operations.clone();
+    runtime.spawn(async move {
+        operation.await;
+        operations.observe(op, began);
+    });
 }
 
 pub struct Notifier(pub fuser::Notifier, pub Handle);
@@ -71,7 +79,7 @@ impl Frontend {
         let runtime = Handle::current();
         Frontend {
             scratch: scratch::Frontend { scratch, fs: fs.clone(), runtime: runtime.clone() },
-            data: data::Frontend { fs, runtime },
+            data: data::Frontend { fs, runtime, waits: Default::default() },
         }
     }
 
@@ -109,6 +117,11 @@ impl Filesystem for Frontend {
             && config.add_capabilities(InitFlags::FUSE_PASSTHROUGH).is_ok()
             && config.set_max_stack_depth(2).is_ok();
         self.data.fs.passthrough.store(passthrough, Relaxed);
+        Ok(())
+    }
+
+    fn interrupt(&self, _: &Request, id: RequestId) -> Result<(), Errno> {
+        self.data.waits.interrupt(id);
         Ok(())
     }
 

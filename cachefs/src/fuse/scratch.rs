@@ -104,7 +104,13 @@ impl Frontend {
     ) where
         F: Future<Output = ()> + Send + 'static,
     {
-        super::start(&self.runtime, op, ino, operation(self.scratch.clone(), NodeId(ino.0)));
+        super::start(
+            &self.runtime,
+            &self.fs,
+            op,
+            ino,
+            operation(self.scratch.clone(), NodeId(ino.0)),
+        );
     }
 
     fn make(

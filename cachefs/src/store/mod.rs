@@ -15,7 +15,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
-pub use hdfs::{HdfsStore, HdfsUri};
+pub use hdfs::{HadoopConf, HdfsStore, HdfsUri};
 use memloop_proto::{ContentKey, FileInfo, FileRef};
 use rustix::fs::Access;
 
@@ -116,6 +116,10 @@ pub trait Store: Send + Sync {
     fn root(&self) -> &Path;
     /// False if rename and chmod give a file a new key.
     fn keys_survive_rename(&self) -> bool;
+    /// Lets the store keep notes in the cache directory, and tidy up after a daemon that crashed.
+    fn resume(&self, _cache_dir: &Path) -> Result<()> {
+        Ok(())
+    }
 
     async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr>;
     async fn check_access(&self, who: &Caller, path: &Path, access: Access) -> Result<()>;
@@ -140,6 +144,10 @@ pub trait Store: Send + Sync {
 #[async_trait]
 pub trait Source: Send + Sync {
     fn version(&self) -> &Version;
+    /// Fails if the version can only be described.
+    fn check_readable(&self) -> Result<()> {
+        Ok(())
+    }
     /// The bytes of `range`. They belong to this version only if a later `check` passes.
     async fn read(&self, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>>;
     /// Fails with `Stale` if the file has changed.
@@ -187,6 +195,12 @@ pub enum Location {
 pub struct StoreOptions {
     /// The NameNode's HTTP address, where Hadoop's configuration does not give it.
     pub webhdfs: Option<String>,
+    /// The certificates to trust for that address.
+    pub webhdfs_ca: Option<PathBuf>,
+    /// Under Kerberos. Without it, the login is `kinit`'s.
+    pub keytab: Option<PathBuf>,
+    /// Without it, the keytab's first.
+    pub principal: Option<String>,
     /// For new HDFS files, and for every file of a directory.
     pub block_size: Option<u64>,
 }

@@ -14,7 +14,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
             format!("Restored {containers} containers.")
         });
     }
-    let contact = |address: &str| args.secret.contact(address);
+    let contact = |address: &str| args.access.contact(address);
     let options = Options {
         state_dir,
         interval: args.interval,
@@ -30,6 +30,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
         "{}",
         if args.dry_run { "watching; nothing will be changed" } else { "levelling" }
     );
+    super::announce_ready();
     let tell = move |change: &Change| match args.dry_run || args.json {
         true => {
             output::report(args.json, change, |change| format!("would set {}", describe(change)))

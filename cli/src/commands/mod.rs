@@ -1,9 +1,14 @@
 //! One module for each command, or for commands that differ in one word.
 
+pub mod bypass;
+pub mod compare;
 pub mod coordinator;
+pub mod doctor;
+pub mod explain;
 pub mod hadoop_conf;
 pub mod level;
 pub mod ls;
+pub mod manual;
 pub mod mount;
 pub mod place;
 pub mod residency;
@@ -24,4 +29,11 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+/// Tells systemd, if that has started this process, that it is serving.
+fn announce_ready() {
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        tracing::warn!("cannot tell systemd: {error}");
+    }
 }

@@ -9,9 +9,9 @@ use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use memloop_cachefs::Limits;
 use memloop_cachefs::daemon::{Daemon, Options};
 use memloop_cachefs::store::{Location, StoreOptions};
+use memloop_cachefs::{Limits, memory_within_reach};
 use procfs::Current;
 use tokio::io::AsyncReadExt;
 
@@ -40,6 +40,7 @@ pub async fn run(args: Box<MountArgs>) -> Result<()> {
     }
     output::start_logging();
     tracing::info!("mounted on {}", output::plain(mountpoint.display()));
+    super::announce_ready();
     Ok(daemon.serve_until(stop).await?)
 }
 
@@ -74,13 +75,18 @@ fn detach(log: &Path) -> Result<()> {
 }
 
 fn options(args: MountArgs) -> Result<Options> {
-    let store = Location::parse(&args.store).map_err(|error| Usage(error.to_string()))?;
+    let Some((store, mountpoint)) = args.store.zip(args.mountpoint) else {
+        let advice =
+            "give STORE and MOUNTPOINT, or set store and mountpoint in the configuration file";
+        return Err(Usage(advice.into()).into());
+    };
+    let store = Location::parse(&store).map_err(|error| Usage(error.to_string()))?;
     let cache_dir = match args.cache_dir {
         Some(dir) => std::path::absolute(dir)?,
-        None => places::cache(&args.mountpoint)?,
+        None => places::cache(&mountpoint)?,
     };
-    let machine = machine_memory()?;
-    let memory = args.memory.unwrap_or(DEFAULT_MEMORY.min(machine / 4));
+    let machine = procfs::Meminfo::current()?.mem_total;
+    let memory = args.memory.unwrap_or(DEFAULT_MEMORY.min(memory_within_reach() / 4));
     if memory > machine {
         let [asked, there] = [memory, machine].map(output::bytes);
         return Err(Usage(format!("--memory is {asked}, but this machine has {there}")).into());
@@ -90,20 +96,14 @@ fn options(args: MountArgs) -> Result<Options> {
         args.disk.unwrap_or(DEFAULT_DISK.min(free.map_or(0, |f| f.f_bavail * f.f_frsize / 2)));
     Ok(Options {
         store,
-        store_options: StoreOptions { webhdfs: args.hdfs.webhdfs, block_size: args.block_size },
-        mountpoint: args.mountpoint,
+        store_options: StoreOptions { block_size: args.block_size, ..args.hdfs.options() },
+        mountpoint,
         cache_dir,
         limits: Limits { memory, disk, variant_share: args.variant_share },
         metadata_ttl: args.metadata_ttl,
         variant_ttl: args.variant_ttl,
-        coordinator: args.coordinator.map(|address| args.secret.contact(&address)).transpose()?,
+        coordinator: args.coordinator.map(|address| args.access.contact(&address)).transpose()?,
         node_name: nodes::name_or_host(args.node_name)?,
+        metrics: args.metrics_listen,
     })
-}
-
-/// The machine's memory, or its container's.
-fn machine_memory() -> Result<u64> {
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let limit = |path| std::fs::read_to_string(path).ok()?.trim().parse().ok();
-    Ok(limits.into_iter().filter_map(limit).fold(procfs::Meminfo::current()?.mem_total, u64::min))
 }

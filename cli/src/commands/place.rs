@@ -29,7 +29,7 @@ fn why(reason: &str) -> &str {
         "disk" => "cached there, on disk",
         "replica" => "not cached; HDFS has a replica there",
         "idle" => "not cached; the node with the least to do",
-        "no-node" => "no node is attached, so Hadoop chooses",
+        "no-node" => "no node is serving, so Hadoop chooses",
         other => other,
     }
 }

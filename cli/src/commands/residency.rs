@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use memloop_proto::{Holder, Keys, Moved, Warm, answer, call};
+use memloop_proto::{Holder, Keys, Moved, Warm, call};
 use serde_json::json;
 
 use crate::args::PathArgs;
@@ -20,13 +20,6 @@ pub enum Release {
     Evict,
 }
 
-async fn moved(node: &Node, call: call::Kind) -> Result<Moved> {
-    match node.call(call).await? {
-        answer::Kind::Moved(moved) => Ok(moved),
-        _ => bail!("{node} did not say what it had done"),
-    }
-}
-
 /// Each split, and the node that should have it.
 async fn assign<'a>(
     files: &'a [File],
@@ -41,7 +34,7 @@ async fn assign<'a>(
     let in_cluster = files.iter().filter(|file| file.mount.is_none());
     for (file, index, to) in files::place(in_cluster, coordinator).await? {
         if to.node.is_empty() {
-            bail!("no node is attached to the coordinator; mount with --coordinator");
+            bail!("no node is serving; mount with --coordinator, or run `memloop bypass off`");
         }
         work.push((file, index, coordinator.node(to.node_id, &to.node)));
     }
@@ -55,7 +48,7 @@ async fn fetch(work: &[(&File, u32, Node)], pin: bool, progress: &ProgressBar) -
     let failure = std::cell::OnceCell::new();
     let one = async |(file, index, node): &(&File, u32, Node)| {
         let warm = Warm { file: file.info.file.clone(), index: *index, pin };
-        let done = moved(node, call::Kind::Warm(warm)).await.with_context(|| file.label.clone());
+        let done = node.moved(call::Kind::Warm(warm)).await.with_context(|| file.label.clone());
         progress.inc(file.layout().split_len(*index));
         done.map_err(|error| failure.get_or_init(|| error)).map_or(0, |moved| moved.bytes)
     };
@@ -109,7 +102,7 @@ async fn release_all(
         let keys = Keys { keys: group.iter().map(|file| file.key()).collect() };
         let call =
             if how == Release::Evict { call::Kind::Evict(keys) } else { call::Kind::Unpin(keys) };
-        let calls = nodes.iter().map(|node| moved(node, call.clone()));
+        let calls = nodes.iter().map(|node| node.moved(call.clone()));
         for moved in futures::future::try_join_all(calls).await? {
             total.bytes += moved.bytes;
             total.pinned_bytes += moved.pinned_bytes;

@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use anyhow::anyhow;
 use rustix::fs::MemfdFlags;
 
 use crate::args::RunArgs;
-use crate::loop_file;
 use crate::text_file::TextFile;
+use crate::{hadoop, loop_file};
 
 const DRIVER: &str = "io.memloop.hadoop.loop.CommandLoop";
 
@@ -24,6 +23,7 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let mut input = File::from(rustix::fs::memfd_create("loop", MemfdFlags::CLOEXEC)?);
     serde_json::to_writer(&input, &order)?;
     input.rewind()?;
-    let error = Command::new("hadoop").arg(DRIVER).stdin(input).exec();
+    let error =
+        hadoop::with_jar("hadoop", args.jar.find()?.as_deref()).arg(DRIVER).stdin(input).exec();
     Err(anyhow!("cannot run `hadoop`: {error}; put Hadoop's bin directory on PATH"))
 }

@@ -17,28 +17,35 @@ pub async fn run(args: StatusArgs) -> anyhow::Result<()> {
     let mount = args.mountpoint.as_deref().map(nodes::mount_at).transpose()?;
     let node = mount.map(|mount| Node::Local(mount.path));
     let coordinator = Coordinator::of(&args.cluster)?;
-    let clear = if args.watch && std::io::stdout().is_terminal() { CLEAR_SCREEN } else { "" };
-    loop {
-        match &node {
-            Some(node) => output::report(args.json, &node.status().await?, |s| {
-                format!("{clear}{}", of_node(s))
-            })?,
-            None if args.leveler.local => {
-                let mut found = memloop_leveler::tasks_of(&args.leveler.state.directory()?)?;
-                found.tasks.retain(TaskStatus::is_running);
-                output::report(args.json, &found, |found| match &found.tasks[..] {
-                    [] => format!("{clear}No task is running."),
-                    tasks => format!("{clear}{}", of_tasks(tasks)),
-                })?;
-            }
-            None => output::report(args.json, &coordinator.status().await?, |status| {
-                format!("{clear}{}", of_cluster(status))
-            })?,
+    let view = async || match &node {
+        Some(node) => output::render(args.json, &node.status().await?, of_node),
+        None if args.leveler.local => {
+            let mut found = memloop_leveler::tasks_of(&args.leveler.state.directory()?)?;
+            found.tasks.retain(TaskStatus::is_running);
+            output::render(args.json, &found, |found| match &found.tasks[..] {
+                [] => "No task is running.".into(),
+                tasks => of_tasks(tasks),
+            })
         }
-        if !args.watch {
-            return Ok(());
+        None => output::render(args.json, &coordinator.status().await?, of_cluster),
+    };
+    let mut shown = view().await;
+    if !args.watch || shown.is_err() {
+        return output::print(shown?);
+    }
+    let is_screen = !args.json && std::io::stdout().is_terminal();
+    // What is watched may be restarting, so a failure is shown and the watch goes on.
+    loop {
+        match shown {
+            Ok(text) if is_screen => output::print(format_args!("{CLEAR_SCREEN}{text}"))?,
+            Ok(text) => output::print(text)?,
+            Err(error) if is_screen => {
+                output::print(format_args!("{CLEAR_SCREEN}{}", plain(format_args!("{error:#}"))))?
+            }
+            Err(error) => output::say(format_args!("{error:#}")),
         }
         tokio::time::sleep(REFRESH).await;
+        shown = view().await;
     }
 }
 
@@ -50,6 +57,18 @@ fn regions(node: &NodeStatus) -> [RegionUse; 2] {
 
 fn hit_path(node: &NodeStatus) -> &'static str {
     if node.passthrough { "passthrough" } else { "page cache" }
+}
+
+fn hit_rate(node: &NodeStatus) -> String {
+    output::percent(node.hit_bytes, node.hit_bytes.saturating_add(node.miss_bytes))
+}
+
+fn state(node: &NodeStatus) -> String {
+    match &*node.disk_fault {
+        _ if node.bypassed => "bypassed".into(),
+        "" => "serving".into(),
+        why => format!("disk out of use: {why}"),
+    }
 }
 
 fn of_node(node: &NodeStatus) -> String {
@@ -72,7 +91,8 @@ fn of_node(node: &NodeStatus) -> String {
     [
         plain(format_args!("node    {} (pid {}, MemLoop {})", node.name, node.pid, node.version)),
         plain(format_args!("store   {}", node.store)),
-        format!("hits    by {}{why}", hit_path(node)),
+        plain(format_args!("state   {}", state(node))),
+        format!("hits    {} of the bytes read, by {}{why}", hit_rate(node), hit_path(node)),
         format!(
             "opens   {} by passthrough, {} by the daemon",
             node.passthrough_opens, node.daemon_opens
@@ -114,25 +134,29 @@ fn of_nodes(nodes: &[NodeStatus]) -> String {
             bytes(invariant.memory_bytes + invariant.disk_bytes),
             bytes(variant.memory_bytes + variant.disk_bytes),
             bytes(node.store_bytes_read),
-            format!("{} ({} opens)", hit_path(node), node.passthrough_opens),
+            format!("{} by {}", hit_rate(node), hit_path(node)),
             format!("{:.2}", node.load),
+            state(node),
         ]
     };
-    let header = ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS BY", "LOAD"];
+    let header =
+        ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS", "LOAD", "STATE"];
     output::table(header, nodes.iter().map(row))
 }
 
 fn of_loops(loops: &[LoopStatus]) -> String {
     let row = |one: &LoopStatus| {
+        let distance = one.iterations.last().and_then(|last| last.distance);
         [
             one.name.clone(),
             one.iteration.to_string(),
+            output::or_dash(distance.map(|distance| format!("{distance:.3e}")).unwrap_or_default()),
             one.invariant_files.to_string(),
             one.dependent_files.to_string(),
         ]
     };
     output::table(
-        ["LOOP", "ITERATION", "INVARIANT FILES", "DEPENDENT FILES"],
+        ["LOOP", "ITERATION", "DISTANCE", "INVARIANT FILES", "DEPENDENT FILES"],
         loops.iter().map(row),
     )
 }

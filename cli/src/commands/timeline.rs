@@ -1,13 +1,12 @@
 //! `memloop timeline`.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use anyhow::ensure;
+use memloop_coordinator::timeline;
 use memloop_proto::JobRef;
 
 use crate::args::TimelineArgs;
 use crate::nodes::Coordinator;
-use crate::{output, timeline};
+use crate::output;
 
 pub async fn run(args: TimelineArgs) -> anyhow::Result<()> {
     let TimelineArgs { job, json, leveler, cluster } = args;
@@ -23,6 +22,5 @@ pub async fn run(args: TimelineArgs) -> anyhow::Result<()> {
         !found.tasks.is_empty(),
         "no task of {job} is known; `memloop level` must run on its nodes while it does"
     );
-    let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?;
-    output::report(json, &found, |found| timeline::draw(&found.tasks, now))
+    output::report(json, &found, |found| timeline::draw(&found.tasks))
 }

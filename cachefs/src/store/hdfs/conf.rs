@@ -4,9 +4,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::HdfsUri;
 use crate::{Kind, Result};
 
-const SITE_FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
+/// Keys that Hadoop has renamed and still takes.
+const OLD_KEYS: [(&str, &str); 3] = [
+    ("fs.default.name", "fs.defaultFS"),
+    ("dfs.block.size", "dfs.blocksize"),
+    ("dfs.http.address", "dfs.namenode.http-address"),
+];
 const XINCLUDE: &str = "http://www.w3.org/2001/XInclude";
 /// Hadoop's own limit on substitutions in one value. It also ends cycles of includes.
 const MAX_DEPTH: usize = 20;
@@ -15,21 +21,47 @@ const MAX_DEPTH: usize = 20;
 pub struct HadoopConf {
     raw: HashMap<String, String>,
     finals: HashSet<String>,
+    /// `FILE:LINE` of each key.
+    origins: HashMap<String, String>,
+}
+
+/// Hadoop's parser obeys a declared encoding; Latin-1 is the only other one in use.
+fn decode(bytes: Vec<u8>) -> std::result::Result<String, (usize, &'static str)> {
+    if bytes.contains(&0) {
+        return Err((1, "it is saved as UTF-16; save it as UTF-8"));
+    }
+    let declaration = bytes.split(|&byte| byte == b'>').next().unwrap_or_default();
+    if String::from_utf8_lossy(declaration).to_ascii_lowercase().contains("iso-8859-1") {
+        return Ok(bytes.into_iter().map(char::from).collect());
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        (before.split(|&byte| byte == b'\n').count(), "it is not UTF-8; save it as UTF-8")
+    })
 }
 
 impl HadoopConf {
-    /// Reads `$HADOOP_CONF_DIR`, else `$HADOOP_HOME/etc/hadoop`, else `/etc/hadoop/conf`.
-    pub fn from_environment() -> Result<Self> {
+    /// `$HADOOP_CONF_DIR`, else `$HADOOP_HOME/etc/hadoop`, else `/etc/hadoop/conf`.
+    pub fn directory() -> PathBuf {
         let variable = |name| std::env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
-        let directory = variable("HADOOP_CONF_DIR")
+        variable("HADOOP_CONF_DIR")
             .or_else(|| Some(variable("HADOOP_HOME")?.join("etc/hadoop")))
-            .unwrap_or_else(|| "/etc/hadoop/conf".into());
-        Self::from_directory(&directory)
+            .unwrap_or_else(|| "/etc/hadoop/conf".into())
+    }
+
+    /// What a client of HDFS reads.
+    pub fn from_environment() -> Result<Self> {
+        Self::from_directory(&Self::directory())
     }
 
     fn from_directory(directory: &Path) -> Result<Self> {
+        Self::from_files(["core-site.xml", "hdfs-site.xml"].map(|name| directory.join(name)))
+    }
+
+    /// A file that does not exist is left out.
+    pub fn from_files(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let mut conf = HadoopConf::default();
-        for path in SITE_FILES.map(|name| directory.join(name)) {
+        for path in paths {
             if path.exists() {
                 conf.load(&path, 0)?;
             }
@@ -45,10 +77,9 @@ impl HadoopConf {
             return Err(bad(&"it includes itself"));
         }
         let bytes = std::fs::read(path).map_err(|error| bad(&error))?;
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(bad(&"it is saved as UTF-16; save it as UTF-8"));
-        }
-        let text = String::from_utf8_lossy(&bytes);
+        let text = decode(bytes).map_err(|(line, why)| {
+            Kind::Invalid.because(format_args!("{}:{line}: {why}", path.display()))
+        })?;
         let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
         let document =
             roxmltree::Document::parse_with_options(&text, options).map_err(|e| bad(&e))?;
@@ -57,7 +88,7 @@ impl HadoopConf {
 
     fn visit(&mut self, element: roxmltree::Node, path: &Path, depth: usize) -> Result<()> {
         if element.has_tag_name("property") {
-            self.add(element);
+            self.add(element, path);
             return Ok(());
         }
         if element.has_tag_name((XINCLUDE, "include")) {
@@ -71,7 +102,7 @@ impl HadoopConf {
         element.children().try_for_each(|child| self.visit(child, path, depth))
     }
 
-    fn add(&mut self, property: roxmltree::Node) {
+    fn add(&mut self, property: roxmltree::Node, path: &Path) {
         let field = |name: &str| {
             let child = property.children().find(|child| child.has_tag_name(name));
             let texts = child.map(|c| c.children().filter(|c| c.is_text()).flat_map(|c| c.text()));
@@ -79,12 +110,15 @@ impl HadoopConf {
             text.map(|text| text.trim().to_owned())
         };
         let (Some(name), Some(value)) = (field("name"), field("value")) else { return };
+        let name = OLD_KEYS.iter().find(|keys| keys.0 == name).map_or(name, |keys| keys.1.into());
         if self.finals.contains(&name) {
             return;
         }
         if field("final").as_deref() == Some("true") {
             self.finals.insert(name.clone());
         }
+        let line = property.document().text_pos_at(property.range().start).row;
+        self.origins.insert(name.clone(), format!("{}:{line}", path.display()));
         self.raw.insert(name, value);
     }
 
@@ -92,8 +126,12 @@ impl HadoopConf {
     pub fn get(&self, key: &str) -> Option<String> {
         let mut value = self.raw.get(key)?.clone();
         for _ in 0..MAX_DEPTH {
-            let Some(end) = value.find('}') else { break };
-            let Some(start) = value[..end].rfind("${") else { break };
+            // The first variable that has none inside it.
+            let innermost = value.match_indices("${").find_map(|(start, _)| {
+                let end = start + 2 + value[start + 2..].find(['}', '$'])?;
+                value[end..].starts_with('}').then_some((start, end))
+            });
+            let Some((start, end)) = innermost else { break };
             let Some(filling) = self.variable(&value[start + 2..end]) else { break };
             value.replace_range(start..=end, &filling);
         }
@@ -112,6 +150,15 @@ impl HadoopConf {
         }
     }
 
+    pub fn is_final(&self, key: &str) -> bool {
+        self.finals.contains(key)
+    }
+
+    /// `fs.defaultFS`, if that is HDFS.
+    pub fn default_store(&self) -> Option<HdfsUri> {
+        self.get("fs.defaultFS")?.parse().ok()
+    }
+
     pub fn list(&self, key: &str) -> Vec<String> {
         let value = self.get(key).unwrap_or_default();
         value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
@@ -125,7 +172,10 @@ impl HadoopConf {
         let digits = &lower[..lower.len() - power.min(1)];
         let number = digits.parse::<u64>().ok().and_then(|n| n.checked_mul(1 << (10 * power)));
         number.map(Some).ok_or_else(|| {
-            Kind::Invalid.because(format_args!("Hadoop's {key} is '{text}', which is not a number"))
+            let origin = self.origins.get(key).map_or("Hadoop's configuration", String::as_str);
+            Kind::Invalid.because(format_args!(
+                "{origin}: {key} is '{text}'; write a number such as 3 or 128m"
+            ))
         })
     }
 
@@ -142,52 +192,4 @@ impl HadoopConf {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(files: &[(&str, &str)]) -> Result<HadoopConf> {
-        let directory = tempfile::tempdir().unwrap();
-        for (name, body) in files {
-            let xml =
-                format!("\u{feff}<configuration xmlns:xi='{XINCLUDE}'>{body}</configuration>");
-            std::fs::write(directory.path().join(name), xml).unwrap();
-        }
-        HadoopConf::from_directory(directory.path())
-    }
-
-    #[test]
-    fn includes_variables_finals_and_padding_read_as_in_hadoop() {
-        let conf = read(&[
-            ("more.xml", "<property><name> host </name><value>\r\n nn\r\n</value></property>"),
-            (
-                "core-site.xml",
-                "<xi:include href='more.xml'/>
-                 <xi:include href='absent.xml'><xi:fallback/></xi:include>
-                 <property name='uri' value='hdfs://${host}:${env.MEMLOOP_UNSET:-8020}' final='true'/>",
-            ),
-            (
-                "hdfs-site.xml",
-                "<property><name>uri</name><value>other</value></property>
-                 <property><name>ids</name><value>nn1, <!-- old --> nn2</value></property>
-                 <property><name>size</name><value>128M</value></property>",
-            ),
-        ])
-        .unwrap();
-        assert_eq!(conf.get("uri").unwrap(), "hdfs://nn:8020");
-        assert_eq!(conf.flattened()["ids"], "nn1,nn2");
-        assert_eq!(conf.number("size").unwrap(), Some(128 << 20));
-        assert!(conf.number("host").is_err());
-    }
-
-    #[test]
-    fn a_fault_names_its_file() {
-        for (body, cause) in [
-            ("\n<property>", "core-site.xml: expected 'property' tag, not 'configuration' at 2:"),
-            ("<xi:include href='absent.xml'/>", "absent.xml: No such file"),
-            ("<xi:include href='core-site.xml'/>", "core-site.xml: it includes itself"),
-        ] {
-            let message = read(&[("core-site.xml", body)]).err().unwrap().to_string();
-            assert!(message.contains(cause), "{message}");
-        }
-    }
-}
+mod tests;

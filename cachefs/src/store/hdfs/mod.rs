@@ -4,7 +4,11 @@ mod closing;
 mod conf;
 mod errors;
 mod file;
+mod http;
+mod kerberos;
+mod leases;
 mod session;
+mod sink;
 mod uri;
 mod webhdfs;
 
@@ -17,8 +21,10 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use hdfs_native::WriteOptions;
 use rustix::fs::Access;
 
-use self::conf::HadoopConf;
+pub use self::conf::HadoopConf;
 use self::file::HdfsFile;
+use self::http::Http;
+use self::kerberos::Kerberos;
 use self::session::{Connections, Session};
 pub use self::uri::HdfsUri;
 use self::uri::NameNodes;
@@ -65,15 +71,17 @@ fn attr_of(status: &Status) -> Attr {
 impl HdfsStore {
     pub async fn connect(uri: &HdfsUri, options: &StoreOptions) -> Result<Self> {
         let conf = HadoopConf::from_environment()?;
-        if conf.get("hadoop.security.authentication").is_some_and(|how| how != "simple") {
-            return Err(Kind::Unsupported
-                .because("this HDFS uses Kerberos, and MemLoop has only simple authentication"));
-        }
-        let NameNodes { authority, http } = NameNodes::of(uri, &conf)?;
-        let url = format!("hdfs://{authority}");
-        let web = WebHdfs::new(options.webhdfs.clone().map_or(http, |address| vec![address]))?;
+        let how = conf.get("hadoop.security.authentication").unwrap_or_default();
+        let kerberos = match how.eq_ignore_ascii_case("kerberos") {
+            true => Some(Kerberos::log_in(options).await?),
+            false => None,
+        };
+        let name_nodes = NameNodes::of(uri, &conf)?;
+        let addresses = options.webhdfs.clone().map_or(name_nodes.http.clone(), |one| vec![one]);
+        let http = Http::new(addresses, name_nodes.https, options.webhdfs_ca.as_deref(), kerberos)?;
+        let connections = Connections::new(name_nodes, &conf, WebHdfs(http))?;
         let store = HdfsStore {
-            uri: format!("{url}{}", uri.path.display()),
+            uri: format!("{}{}", connections.url(), uri.path.display()),
             root: uri.path.clone(),
             new_files: WriteOptions {
                 block_size: options.block_size.or(conf.number("dfs.blocksize")?),
@@ -81,12 +89,7 @@ impl HdfsStore {
                 create_parent: false,
                 ..WriteOptions::default()
             },
-            connections: Arc::new(Connections {
-                url,
-                conf: conf.flattened(),
-                web,
-                clients: Default::default(),
-            }),
+            connections,
         };
         store.check_addresses().await?;
         Ok(store)
@@ -100,10 +103,10 @@ impl HdfsStore {
             tokio::time::timeout(FIRST_DEADLINE, call).await.map_err(late)?
         }
         let session = self.session(Caller::this_process());
-        let (url, web) = (&self.connections.url, session.web().addresses());
+        let (url, web) = (self.connections.url(), session.web().0.addresses());
         let advice = "set HADOOP_CONF_DIR, or give the NameNode's HTTP address with --webhdfs";
         let by_rpc = async || {
-            let root = soon(session.rpc(async |client| client.get_file_info("/").await)).await;
+            let root = soon(session.ask(async |client| client.get_file_info("/").await)).await;
             let root = root.map_err(|e| e.during(format_args!("cannot reach the NameNode {url}")));
             root.map(|root| root.modification_time)
         };
@@ -115,6 +118,22 @@ impl HdfsStore {
             return Ok(());
         }
         Err(Kind::Invalid.because(format_args!("WebHDFS at {web} is not that of {url}; {advice}")))
+    }
+
+    /// The Kerberos principal that this process has logged in as.
+    pub fn principal(&self) -> Option<&str> {
+        self.connections.kerberos().map(|login| &*login.principal)
+    }
+
+    /// Fails unless this process may act for a user of no standing.
+    pub async fn check_proxy(&self) -> Result<()> {
+        self.connections.web.status("nobody", "/").await.map(drop)
+    }
+
+    /// The user that HDFS takes this process for.
+    pub fn own_name(&self) -> String {
+        let login = self.connections.kerberos().map(|login| login.short_name().to_owned());
+        login.unwrap_or_else(|| Caller::this_process().hdfs_name())
     }
 
     fn session(&self, who: &Caller) -> Session {
@@ -147,10 +166,18 @@ impl Store for HdfsStore {
         true
     }
 
+    fn resume(&self, cache_dir: &Path) -> Result<()> {
+        for (id, user) in self.connections.leases.keep_in(cache_dir)? {
+            let session = Session { connections: self.connections.clone(), user };
+            tokio::spawn(leases::end_left_over(HdfsFile::by_id(session, id)));
+        }
+        Ok(())
+    }
+
     async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr> {
         let path = self.absolute(path)?;
         let status =
-            self.session(who).rpc(async |client| client.get_file_info(&path).await).await?;
+            self.session(who).ask(async |client| client.get_file_info(&path).await).await?;
         Ok(Attr {
             kind: if status.isdir { FileKind::Directory } else { FileKind::File },
             len: status.length as u64,
@@ -166,7 +193,7 @@ impl Store for HdfsStore {
         let action = [(Access::READ_OK, 'r'), (Access::WRITE_OK, 'w'), (Access::EXEC_OK, 'x')]
             .map(|(bit, letter)| if access.contains(bit) { letter } else { '-' });
         let (path, action) = (self.absolute(path)?, String::from_iter(action));
-        self.connections.web.check_access(&who.hdfs_name(), &path, &action).await
+        self.connections.web.check_access(&self.session(who).user, &path, &action).await
     }
 
     async fn read_link(&self, _: &Caller, _: &Path) -> Result<PathBuf> {
@@ -195,7 +222,7 @@ impl Store for HdfsStore {
     }
 
     async fn usage(&self) -> Result<Usage> {
-        self.connections.web.usage().await
+        self.connections.web.usage(&self.session(Caller::this_process()).user).await
     }
 
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
@@ -206,6 +233,9 @@ impl Store for HdfsStore {
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {
         let (file, status) = HdfsFile::find(self.session(who), &self.absolute(path)?).await?;
         file.check_writable().await?;
+        if status.enc_bit {
+            return Err(file::encrypted());
+        }
         Ok(file.into_sink(&status, None))
     }
 

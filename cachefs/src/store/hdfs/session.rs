@@ -2,25 +2,74 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dashmap::DashMap;
 use hdfs_native::{Client, ClientBuilder};
 
 use super::DEADLINE;
+use super::conf::HadoopConf;
+use super::kerberos::Kerberos;
+use super::leases::Leases;
+use super::uri::NameNodes;
 use super::webhdfs::WebHdfs;
 use crate::{Caller, Kind, Result};
 
+/// Short enough for a read to try a second and a third replica within its deadline.
+const DATANODE_SILENCE: Duration = Duration::from_secs(8);
+const DATANODE_TIMEOUT_KEY: &str = "dfs.client.socket-timeout";
+
 pub struct Connections {
-    pub url: String,
-    pub conf: HashMap<String, String>,
+    name_nodes: NameNodes,
+    conf: HashMap<String, String>,
     pub web: WebHdfs,
-    pub clients: DashMap<String, Arc<Client>>,
+    pub leases: Leases,
+    /// By user, each with the NameNode that it tries first.
+    clients: DashMap<String, (usize, Arc<Client>)>,
+}
+
+impl Connections {
+    pub fn new(name_nodes: NameNodes, conf: &HadoopConf, web: WebHdfs) -> Result<Arc<Self>> {
+        let longest = DATANODE_SILENCE.as_millis() as u64;
+        let silence = conf.number(DATANODE_TIMEOUT_KEY)?.filter(|ms| (1..longest).contains(ms));
+        let mut conf = conf.flattened();
+        conf.insert(DATANODE_TIMEOUT_KEY.into(), silence.unwrap_or(longest).to_string());
+        conf.retain(|key, _| !key.starts_with("dfs.client.failover.random.order"));
+        let (leases, clients) = Default::default();
+        Ok(Arc::new(Connections { name_nodes, conf, web, leases, clients }))
+    }
+
+    pub fn url(&self) -> String {
+        format!("hdfs://{}", self.name_nodes.authority)
+    }
+
+    pub fn kerberos(&self) -> Option<&Kerberos> {
+        self.web.0.kerberos.as_deref()
+    }
+
+    fn connect(&self, user: &str, active: usize) -> Result<Client> {
+        let (mut conf, mut ids) = (self.conf.clone(), self.name_nodes.ids.clone());
+        if !ids.is_empty() {
+            ids.rotate_left(active);
+            conf.insert(format!("dfs.ha.namenodes.{}", self.name_nodes.authority), ids.join(","));
+        }
+        // The directory keeps the library from reading Hadoop's files again, with its own parser.
+        let mut client = ClientBuilder::new()
+            .with_url(self.url())
+            .with_config_dir("/dev/null")
+            .with_config(conf);
+        if let Some(kerberos) = self.kerberos() {
+            client = kerberos.apply(client);
+        }
+        Ok(if user.is_empty() { client } else { client.with_user(user) }.build()?)
+    }
 }
 
 /// One user's way to HDFS.
 #[derive(Clone)]
 pub struct Session {
-    connections: Arc<Connections>,
+    pub connections: Arc<Connections>,
+    /// Empty for the Kerberos login itself, which is a proxy for anyone else.
     pub user: String,
 }
 
@@ -31,38 +80,61 @@ pub async fn in_time<T>(call: impl Future<Output = hdfs_native::Result<T>>) -> R
 }
 
 impl Session {
+    /// Under Kerberos only an operator's claim is believed: it could read the keytab anyway.
     pub fn new(connections: &Arc<Connections>, who: &Caller) -> Self {
-        Session { connections: connections.clone(), user: who.hdfs_name() }
+        let user = match connections.kerberos() {
+            None => who.hdfs_name(),
+            Some(login) if who.is_operator() => {
+                who.claim.clone().filter(|claim| claim != login.short_name()).unwrap_or_default()
+            }
+            Some(_) => who.claiming("").hdfs_name(),
+        };
+        Session { connections: connections.clone(), user }
     }
 
     pub fn web(&self) -> &WebHdfs {
         &self.connections.web
     }
 
-    fn client(&self) -> Result<Arc<Client>> {
-        let Connections { url, conf, clients, .. } = &*self.connections;
-        let client = clients.entry(self.user.clone()).or_try_insert_with(|| {
-            ClientBuilder::new()
-                .with_url(url)
-                // Keeps the library from reading Hadoop's files again, with its own parser.
-                .with_config_dir("/dev/null")
-                .with_config(conf.clone())
-                .with_user(&self.user)
-                .build()
-                .map(Arc::new)
-        })?;
-        Ok(client.clone())
+    fn client(&self, active: usize) -> Result<Arc<Client>> {
+        let clients = &self.connections.clients;
+        if let Some(known) = clients.get(&self.user).filter(|known| known.0 == active) {
+            return Ok(known.1.clone());
+        }
+        let client = Arc::new(self.connections.connect(&self.user, active)?);
+        clients.insert(self.user.clone(), (active, client.clone()));
+        Ok(client)
     }
 
-    /// Makes a NameNode call. A stuck connection would stay cached, so a timeout drops the client.
+    /// Makes a NameNode call. It fails if another NameNode takes over meanwhile, since it may
+    /// have been carried out. A stuck connection would stay cached, so a timeout drops the client.
     pub async fn rpc<T, F>(&self, call: impl FnOnce(Arc<Client>) -> F) -> Result<T>
     where
         F: Future<Output = hdfs_native::Result<T>>,
     {
-        let answer = in_time(call(self.client()?)).await;
+        let active = self.web().0.active();
+        let answer = tokio::select! {
+            biased;
+            answer = in_time(call(self.client(active)?)) => answer,
+            () = self.web().0.superseded(active) => {
+                Err(Kind::TimedOut.because("another NameNode took over during the call"))
+            }
+        };
         if answer.as_ref().is_err_and(|error| error.kind == Kind::TimedOut) {
             self.connections.clients.remove(&self.user);
         }
         answer
+    }
+
+    /// Makes a call that changes nothing, and so can follow a failover.
+    pub async fn ask<T, F>(&self, call: impl Fn(Arc<Client>) -> F) -> Result<T>
+    where
+        F: Future<Output = hdfs_native::Result<T>>,
+    {
+        let active = self.web().0.active();
+        match self.rpc(&call).await {
+            Err(_) if self.web().0.active() != active => self.rpc(&call).await,
+            answer => answer,
+        }
     }
 }

@@ -8,6 +8,7 @@ use crate::{Error, Kind, Result};
 
 const DEFAULT_RPC_PORT: u16 = 8020;
 const DEFAULT_HTTP_PORT: u16 = 9870;
+const DEFAULT_HTTPS_PORT: u16 = 9871;
 
 /// As in Hadoop, the path is taken literally: `%20` is three characters.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +42,7 @@ impl FromStr for HdfsUri {
     }
 }
 
-fn split_port(address: &str) -> (&str, Option<&str>) {
+pub fn split_port(address: &str) -> (&str, Option<&str>) {
     match address.rsplit_once(':') {
         Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
         _ => (address, None),
@@ -52,14 +53,22 @@ fn split_port(address: &str) -> (&str, Option<&str>) {
 pub struct NameNodes {
     /// A nameservice, or `HOST:PORT`.
     pub authority: String,
-    /// Several for high availability.
+    /// A nameservice's NameNodes.
+    pub ids: Vec<String>,
+    /// One for each of those, or the only one.
     pub http: Vec<String>,
+    pub https: bool,
 }
 
 impl NameNodes {
     pub fn of(uri: &HdfsUri, conf: &HadoopConf) -> Result<Self> {
-        let default = conf.get("fs.defaultFS").and_then(|uri| uri.parse::<HdfsUri>().ok());
-        let default = default.map(|uri| uri.authority);
+        let default = conf.default_store().map(|uri| uri.authority);
+        let https =
+            conf.get("dfs.http.policy").is_some_and(|p| p.eq_ignore_ascii_case("HTTPS_ONLY"));
+        let (key, port) = match https {
+            true => ("dfs.namenode.https-address", DEFAULT_HTTPS_PORT),
+            false => ("dfs.namenode.http-address", DEFAULT_HTTP_PORT),
+        };
         let given = Some(uri.authority.clone()).filter(|authority| !authority.is_empty());
         let authority = given.or(default.clone()).ok_or_else(|| {
             Kind::Invalid.because("the URI names no NameNode; add one, or set HADOOP_CONF_DIR")
@@ -68,19 +77,19 @@ impl NameNodes {
         let http = |rpc: &str, configured: Option<String>| {
             let host = split_port(rpc).0;
             configured.map_or_else(
-                || format!("{host}:{DEFAULT_HTTP_PORT}"),
+                || format!("{host}:{port}"),
                 |address| address.replacen("0.0.0.0", host, 1),
             )
         };
         let member = |suffix: &str| {
             let rpc = conf.get(&format!("dfs.namenode.rpc-address.{suffix}"))?;
-            Some(http(&rpc, conf.get(&format!("dfs.namenode.http-address.{suffix}"))))
+            Some(http(&rpc, conf.get(&format!("{key}.{suffix}"))))
         };
         let ids = conf.list(&format!("dfs.ha.namenodes.{authority}"));
-        let pair: Vec<_> =
-            ids.iter().filter_map(|id| member(&format!("{authority}.{id}"))).collect();
+        let member = |id: String| Some((member(&format!("{authority}.{id}"))?, id));
+        let (pair, ids): (Vec<_>, Vec<_>) = ids.into_iter().filter_map(member).unzip();
         if !pair.is_empty() {
-            return Ok(NameNodes { authority, http: pair });
+            return Ok(NameNodes { authority, ids, http: pair, https });
         }
         let with_port = |authority: &str| match split_port(authority) {
             (host, None) => format!("{host}:{DEFAULT_RPC_PORT}"),
@@ -91,9 +100,9 @@ impl NameNodes {
         // Connecting checks that both addresses lead to one NameNode.
         let same_port =
             |other: String| split_port(&with_port(&other)).1 == split_port(&authority).1;
-        let configured = conf.get("dfs.namenode.http-address");
+        let configured = conf.get(key);
         let http = http(&authority, configured.filter(|_| default.is_none_or(same_port)));
-        Ok(NameNodes { authority, http: vec![http] })
+        Ok(NameNodes { authority, ids, http: vec![http], https })
     }
 }
 
@@ -125,5 +134,21 @@ mod tests {
             ("dfs.namenode.http-address.ns.b", "two:1234"),
         ];
         assert_eq!(http("hdfs://ns", &ha), ["one:9870", "two:1234"]);
+        assert_eq!(http("hdfs://nn", &[("dfs.http.policy", "HTTPS_ONLY")]), ["nn:9871"]);
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_path_is_taken_literally(names in proptest::collection::vec("[^/.]{1,8}", 1..4)) {
+            let uri: HdfsUri = format!("hdfs://nn:1/{}", names.join("//")).parse().unwrap();
+            assert_eq!(uri.path, Path::new("/").join(names.join("/")));
+        }
+
+        #[test]
+        fn whatever_is_accepted_stays_below_the_root(text in "hdfs://[a-c:/.\\[\\]1 ]{0,12}") {
+            if let Ok(HdfsUri { path, .. }) = text.parse() {
+                assert!(path.is_absolute() && !path.iter().any(|name| name == ".."));
+            }
+        }
     }
 }

@@ -1,16 +1,16 @@
 //! The NameNode's HTTP interface, for what `hdfs-native` lacks: file ids, blocks, access checks,
 //! truncation and capacity. No file bytes pass through it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ops::Range;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{DEADLINE, errors};
+use super::http::{Http, Request};
 use crate::store::Usage;
-use crate::{Error, Kind, Result};
+use crate::{Kind, Result};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -50,7 +50,7 @@ pub struct LocatedBlock {
     pub locations: Vec<DataNode>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Block {
     pub block_pool_id: String,
@@ -64,18 +64,7 @@ pub struct DataNode {
     pub host_name: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RemoteException {
-    java_class_name: String,
-    message: Option<String>,
-}
-
-pub struct WebHdfs {
-    client: reqwest::Client,
-    addresses: Vec<String>,
-    active: AtomicUsize,
-}
+pub struct WebHdfs(pub Http);
 
 /// The part of an answer at a JSON pointer.
 fn part<T: DeserializeOwned>(answer: &serde_json::Value, pointer: &str) -> Result<T> {
@@ -83,37 +72,15 @@ fn part<T: DeserializeOwned>(answer: &serde_json::Value, pointer: &str) -> Resul
         .map_err(|error| Kind::Store.because(format_args!("unexpected WebHDFS answer: {error}")))
 }
 
-fn unreachable(error: reqwest::Error) -> Error {
-    let kind = if error.is_timeout() { Kind::TimedOut } else { Kind::Store };
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(deeper) = cause.source() {
-        cause = deeper;
-    }
-    kind.because(cause)
-}
-
 impl WebHdfs {
-    pub fn new(addresses: Vec<String>) -> Result<Self> {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(DEADLINE)
-            .build()
-            .map_err(unreachable)?;
-        Ok(WebHdfs { client, addresses, active: AtomicUsize::new(0) })
-    }
-
-    pub fn addresses(&self) -> String {
-        self.addresses.join(", ")
-    }
-
     pub async fn status(&self, user: &str, path: &str) -> Result<Status> {
         part(&self.call(Method::GET, user, path, "GETFILESTATUS", &[]).await?, "/FileStatus")
     }
 
-    /// The last block, and those of the first `length` bytes. Needs permission to read.
-    pub async fn blocks(&self, user: &str, path: &str, length: u64) -> Result<Blocks> {
-        let query = [("length", &*length.to_string())];
+    /// The last block, and those of `range`. Needs permission to read.
+    pub async fn blocks(&self, user: &str, path: &str, range: Range<u64>) -> Result<Blocks> {
+        let [offset, length] = [range.start, range.end - range.start].map(|n| n.to_string());
+        let query = [("offset", &*offset), ("length", &*length)];
         let answer = self.call(Method::GET, user, path, "GET_BLOCK_LOCATIONS", &query).await?;
         part::<Option<_>>(&answer, "/LocatedBlocks")?.ok_or_else(|| Kind::NotFound.into())
     }
@@ -137,9 +104,10 @@ impl WebHdfs {
         part(&self.call(Method::POST, user, path, "TRUNCATE", &query).await?, "/boolean")
     }
 
-    pub async fn usage(&self) -> Result<Usage> {
-        let query = [("qry", "Hadoop:service=NameNode,name=FSNamesystemState")];
-        let answer = self.send(Method::GET, "/jmx", &query).await?;
+    pub async fn usage(&self, user: &str) -> Result<Usage> {
+        let query = &[("qry", "Hadoop:service=NameNode,name=FSNamesystemState")];
+        let answer =
+            self.0.send(Request { method: &Method::GET, resource: "/jmx", user, query }).await?;
         Ok(Usage {
             total_bytes: part(&answer, "/beans/0/CapacityTotal")?,
             free_bytes: part(&answer, "/beans/0/CapacityRemaining")?,
@@ -154,48 +122,8 @@ impl WebHdfs {
         op: &str,
         query: &[(&str, &str)],
     ) -> Result<serde_json::Value> {
-        let resource = format!("/webhdfs/v1{}", utf8_percent_encode(path, ESCAPED));
-        self.send(method, &resource, &[&[("op", op), ("user.name", user)], query].concat()).await
-    }
-
-    /// Tries each NameNode once, starting with the one that last answered.
-    async fn send(
-        &self,
-        method: Method,
-        resource: &str,
-        query: &[(&str, &str)],
-    ) -> Result<serde_json::Value> {
-        let first = self.active.load(Ordering::Relaxed);
-        let mut failure = Kind::Store.into();
-        for i in (first..self.addresses.len()).chain(0..first) {
-            let url = format!("http://{}{resource}", self.addresses[i]);
-            let sent = self.client.request(method.clone(), url).query(query).send().await;
-            let received = async {
-                let response = sent?;
-                Ok((response.status(), response.bytes().await?))
-            };
-            let (status, body) = match received.await {
-                Ok(received) => received,
-                Err(error) => {
-                    failure = unreachable(error);
-                    continue;
-                }
-            };
-            let answer = serde_json::from_slice(&body).unwrap_or_default();
-            if status.is_success() {
-                self.active.store(i, Ordering::Relaxed);
-                return Ok(answer);
-            }
-            let Ok(remote) = part::<RemoteException>(&answer, "/RemoteException") else {
-                failure = Kind::Store.because(format_args!("WebHDFS answered {status}"));
-                continue;
-            };
-            let message = remote.message.unwrap_or_default();
-            failure = errors::from_java(&remote.java_class_name, &message);
-            if !remote.java_class_name.ends_with(".StandbyException") {
-                break;
-            }
-        }
-        Err(failure)
+        let resource = &format!("/webhdfs/v1{}", utf8_percent_encode(path, ESCAPED));
+        let query = &[&[("op", op)], query].concat();
+        self.0.send(Request { method: &method, resource, user, query }).await
     }
 }

@@ -30,6 +30,7 @@ final class CachedFile {
     Mount mount;
     Json reference;
     String job;
+    Account account;
     long length;
     long firstBlockLength;
     FileSystem.Statistics hdfsStatistics;
@@ -43,6 +44,7 @@ final class CachedFile {
   private long start;
   private long end;
   private Tally source;
+  private Account.Entry entry;
   private boolean variant;
   private boolean passthrough;
 
@@ -87,6 +89,7 @@ final class CachedFile {
     long count = (long) fresh + untallied;
     untallied = 0;
     source.add(count);
+    entry.bytes += count;
     if (variant) {
       Tally.VARIANT.add(count);
     } else if (source == Tally.HDFS) {
@@ -109,6 +112,7 @@ final class CachedFile {
         count = hdfs.read(position, into);
         glance -= count;
         Tally.HDFS.add(count);
+        entry.bytes += count;
       }
       lastEnd = position + count;
       return count;
@@ -150,6 +154,7 @@ final class CachedFile {
       giveUp();
       return;
     }
+    entry = version.account.entryFor(answer);
     ticket = issued.channel == null ? null : issued;
     glance = fill ? Long.MAX_VALUE : glanceOf(end - start);
     String tier = answer.text("source");
@@ -209,6 +214,7 @@ final class CachedFile {
 
   private void giveUp() {
     release();
+    entry = version.account.entryFor(Json.of());
     end = version.length;
     glance = Long.MAX_VALUE;
   }

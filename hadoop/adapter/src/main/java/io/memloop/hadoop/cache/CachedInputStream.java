@@ -23,6 +23,7 @@ final class CachedInputStream extends FSInputStream
         StreamCapabilities {
   private final FSDataInputStream hdfs;
   private final long length;
+  private final Account account;
   private final CachedFile inOrder;
   private final CachedFile positioned;
   private final ByteBuffer oneByte = ByteBuffer.allocate(1);
@@ -32,6 +33,7 @@ final class CachedInputStream extends FSInputStream
   CachedInputStream(FSDataInputStream hdfs, CachedFile.Version version) {
     this.hdfs = hdfs;
     length = version.length;
+    account = version.account;
     inOrder = new CachedFile(version, this::readHdfsInOrder, true);
     positioned = new CachedFile(version, (at, into) -> someOf(hdfs.read(at, into)), false);
   }
@@ -178,6 +180,7 @@ final class CachedInputStream extends FSInputStream
   public synchronized void unbuffer() {
     inOrder.release();
     positioned.release();
+    account.settle();
     hdfs.unbuffer();
   }
 
@@ -186,6 +189,7 @@ final class CachedInputStream extends FSInputStream
     closed = true;
     inOrder.release();
     positioned.release();
+    account.settle();
     hdfs.close();
   }
 }

@@ -58,7 +58,7 @@ public final class Streams {
   static String applicationOf(String container) {
     return container == null
         ? ""
-        : container.replaceFirst("^container_(e\\d+_)?(\\d+_\\d+)_.*", "$2");
+        : container.replaceFirst("^container_(e\\d+_)?(\\d+_\\d+)_.*", "application_$2");
   }
 
   private Path bare(Path path) {
@@ -100,6 +100,7 @@ public final class Streams {
     CachedFile.Version version = new CachedFile.Version();
     version.mount = mount;
     version.job = job;
+    version.account = new Account(mount, job);
     version.length = hdfs.getFileLength();
     version.firstBlockLength = Math.max(1, blocks.get(0).getBlockSize());
     version.reference =

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import javax.net.ssl.HttpsURLConnection;
 import org.apache.hadoop.conf.Configuration;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,11 +30,13 @@ public final class Coordinator {
 
   private final String address;
   private final String secretFile;
+  private final String authorityFile;
   private final int timeoutMillis;
 
   public Coordinator(Configuration conf) {
     address = conf.getTrimmed(Settings.COORDINATOR, "");
     secretFile = conf.getTrimmed(Settings.SECRET_FILE, "");
+    authorityFile = conf.getTrimmed(Settings.TLS_CA, "");
     timeoutMillis =
         (int) Math.min(Integer.MAX_VALUE, Math.max(1, Settings.coordinatorTimeoutMillis(conf)));
   }
@@ -67,9 +70,11 @@ public final class Coordinator {
   }
 
   private Json exchange(String route, byte[] body) throws IOException {
-    HttpURLConnection http =
-        (HttpURLConnection)
-            URI.create("http://" + address + route).toURL().openConnection(Proxy.NO_PROXY);
+    URI uri = URI.create((authorityFile.isEmpty() ? "http://" : "https://") + address + route);
+    HttpURLConnection http = (HttpURLConnection) uri.toURL().openConnection(Proxy.NO_PROXY);
+    if (http instanceof HttpsURLConnection) {
+      ((HttpsURLConnection) http).setSSLSocketFactory(Trust.onlyIn(authorityFile));
+    }
     http.setConnectTimeout(timeoutMillis);
     http.setReadTimeout(timeoutMillis);
     http.setInstanceFollowRedirects(false);

@@ -8,6 +8,7 @@ public final class Settings {
   public static final String FRAMEWORK = "memloop";
   public static final String COORDINATOR = "memloop.coordinator";
   public static final String SECRET_FILE = "memloop.secret.file";
+  public static final String TLS_CA = "memloop.tls.ca";
   public static final String MOUNTPOINT = "memloop.mountpoint";
   public static final String MOUNT_UID = "memloop.mount.uid";
   public static final String PATHS = "memloop.paths";

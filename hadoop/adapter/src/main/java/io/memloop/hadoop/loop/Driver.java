@@ -60,7 +60,7 @@ final class Driver {
     this.loop = loop;
     this.listener = listener;
     state = new LoopState(loop.conf, loop.id());
-    holds = new Holds(loop.conf, loop.name);
+    holds = new Holds(loop);
   }
 
   static String tagOf(LoopState state) {
@@ -212,7 +212,9 @@ final class Driver {
     converged = close;
     deleteOutputs(number - 1, false);
     outputsOf(number - 1).forEach(holds::release);
-    report.finish((System.nanoTime() - startedAt) / 1e9, distance);
+    double seconds = (System.nanoTime() - startedAt) / 1e9;
+    holds.noteFinished(number, seconds, distance);
+    report.finish(seconds, distance);
     listener.accept(report);
   }
 

@@ -25,11 +25,14 @@ import org.apache.hadoop.fs.Path;
  */
 final class Holds {
   private static final long LONGEST_SILENCE_MILLIS = 5000;
+  private static final int ITERATIONS_TOLD = 1000;
 
   private final Configuration conf;
   private final Coordinator coordinator;
   private final String id = UUID.randomUUID().toString();
   private final String name;
+  private final Double threshold;
+  private final List<Json> finished = new ArrayList<>();
   private final long leaseMillis;
   private final Map<Object, Set<String>> invariant = new HashMap<>();
   private final Map<Object, Set<String>> dependent = new HashMap<>();
@@ -37,9 +40,10 @@ final class Holds {
   private long declaredAt;
   private boolean ended;
 
-  Holds(Configuration conf, String name) {
-    this.conf = conf;
-    this.name = name;
+  Holds(Declaration loop) {
+    conf = loop.conf;
+    name = loop.name;
+    threshold = loop.distance == null ? null : finite(loop.threshold);
     coordinator = new Coordinator(conf);
     leaseMillis = Math.max(3 * LoopState.BEAT_MILLIS, Settings.leaseMillis(conf));
   }
@@ -57,6 +61,17 @@ final class Holds {
     synchronized (this) {
       (asInvariant ? invariant : dependent).put(label, keys);
     }
+  }
+
+  /** JSON has no infinity. */
+  private static Double finite(Double value) {
+    return value != null && Double.isFinite(value) ? value : null;
+  }
+
+  /** The next declaration tells of it, for the coordinator's page. */
+  synchronized void noteFinished(int number, double seconds, Double distance) {
+    finished.add(Json.of("number", number, "seconds", seconds, "distance", finite(distance)));
+    finished.subList(0, Math.max(0, finished.size() - ITERATIONS_TOLD)).clear();
   }
 
   synchronized void release(Object label) {
@@ -106,7 +121,11 @@ final class Holds {
               "dependent",
               all(dependent),
               "keep",
-              keep));
+              keep,
+              "iterations",
+              finished,
+              "threshold",
+              threshold));
     }
   }
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use memloop_proto::TaskStatus;
-
-use crate::output::{markup, task_name};
+use memloop_proto::text::{markup, task_name};
 
 const WIDTH: f64 = 960.0;
 const LABELS: f64 = 250.0;
@@ -58,8 +57,8 @@ fn tick_seconds(seconds: f64) -> f64 {
         .unwrap_or(power * 10.0)
 }
 
-/// `now` is in milliseconds since the Unix epoch.
-pub fn draw(tasks: &[TaskStatus], now: u64) -> String {
+pub fn draw(tasks: &[TaskStatus]) -> String {
+    let now = crate::epoch_millis();
     let mut rows: Vec<_> = tasks.iter().map(|task| (task, spans(task, now))).collect();
     rows.sort_by_key(|(task, _)| (&task.phase, &task.node, task.started_millis, task.number));
     let all = || rows.iter().flat_map(|(_, spans)| spans);

@@ -1,5 +1,7 @@
-//! The system calls that have no safe wrapper. All `unsafe` code is here.
+//! The system calls and libraries that have no safe wrapper. All `unsafe` code is here.
 #![allow(unsafe_code)]
+
+pub mod gssapi;
 
 use std::fs::File;
 use std::io;

@@ -1,0 +1,65 @@
+//! `memloop bypass` and `memloop drain`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use memloop_proto::{Bypass, Empty, call};
+use serde_json::json;
+
+use crate::args::{BypassArgs, DrainArgs, Switch};
+use crate::nodes::Coordinator;
+use crate::output::{self, bytes};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub async fn bypass(args: BypassArgs) -> Result<()> {
+    let (coordinator, on) = (Coordinator::of(&args.cluster)?, args.switch == Switch::On);
+    let mut nodes = if args.nodes.is_empty() { coordinator.nodes().await? } else { Vec::new() };
+    for name in &args.nodes {
+        nodes.extend(coordinator.named(name).await?);
+    }
+    ensure!(!nodes.is_empty(), "no node is attached to the coordinator; name a mountpoint");
+    // One node that does not answer must not keep the others from being switched.
+    let calls = nodes.iter().map(|node| node.status_after(call::Kind::Bypass(Bypass { on })));
+    let mut switched = Vec::new();
+    for outcome in futures::future::join_all(calls).await {
+        match outcome {
+            Ok(status) => switched.push(status.name),
+            Err(error) => output::say(format_args!("{error:#}")),
+        }
+    }
+    output::report(args.json, &json!({ "bypassed": on, "nodes": switched }), |_| {
+        let state = if on { "bypassed" } else { "in use" };
+        format!("The cache is {state} on {} node(s).", switched.len())
+    })?;
+    ensure!(switched.len() == nodes.len(), "{} node(s) failed", nodes.len() - switched.len());
+    Ok(())
+}
+
+pub async fn drain(args: DrainArgs) -> Result<()> {
+    let (began, mut freed) = (Instant::now(), 0);
+    for node in Coordinator::of(&args.cluster)?.named(&args.node).await? {
+        for round in 0.. {
+            let moved = node.moved(call::Kind::Drain(Empty {})).await?;
+            freed += moved.bytes;
+            if moved.open_files == 0 && moved.open_bytes == 0 {
+                break;
+            }
+            let open =
+                format!("{} open file(s) and {} in use", moved.open_files, bytes(moved.open_bytes));
+            if began.elapsed() >= args.drain_timeout {
+                bail!("{node} still has {open}; it stays bypassed, so drain it again later");
+            } else if round == 0 {
+                output::say(format_args!("{node} is bypassed; waiting for {open}"));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        let scratch = node.status().await?.scratch.unwrap_or_default();
+        if let left @ 1.. = scratch.memory_bytes + scratch.disk_bytes {
+            output::say(format_args!("scratch/ still has {}, which unmounting loses", bytes(left)));
+        }
+    }
+    output::report(args.json, &json!({ "freed_bytes": freed }), |_| {
+        format!("Drained; freed {}. `memloop bypass off` puts it back to work.", bytes(freed))
+    })
+}

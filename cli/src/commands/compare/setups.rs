@@ -1,0 +1,93 @@
+//! Two copies of Hadoop's configuration, with MemLoop off and on. Every client reads
+//! `HADOOP_CONF_DIR`, so the command itself needs no flag.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use memloop_cachefs::store::HadoopConf;
+use tempfile::TempDir;
+
+use crate::args::{CompareArgs, DEFAULT_MOUNTPOINT};
+use crate::hadoop::{self, FILE_SYSTEM_KEY, FRAMEWORK_KEY, MOUNTPOINT_KEY, SITE_FILES, Settings};
+
+const JARS_KEY: &str = "tmpjars";
+
+pub struct Setups {
+    directory: TempDir,
+    jar: Option<PathBuf>,
+}
+
+pub fn name_of(is_on: bool) -> &'static str {
+    if is_on { "on" } else { "off" }
+}
+
+/// Links to everything in `original`, but has site files that include theirs and add `settings`.
+fn write(directory: &Path, original: &Path, settings: &Settings) -> std::io::Result<()> {
+    std::fs::create_dir(directory)?;
+    for entry in original.read_dir()? {
+        let entry = entry?;
+        let mut name = entry.file_name();
+        if SITE_FILES.iter().any(|site| name == *site) {
+            name.push(".original");
+        }
+        std::os::unix::fs::symlink(entry.path(), directory.join(name))?;
+    }
+    SITE_FILES.iter().try_for_each(|name| {
+        let include = match original.join(name).exists() {
+            true => format!("  <xi:include href=\"{name}.original\"/>\n"),
+            false => String::new(),
+        };
+        let properties = hadoop::as_properties(settings);
+        let head = r#"<configuration xmlns:xi="http://www.w3.org/2001/XInclude">"#;
+        std::fs::write(
+            directory.join(name),
+            format!("{head}\n{include}{properties}</configuration>\n"),
+        )
+    })
+}
+
+impl Setups {
+    pub fn make(args: &CompareArgs) -> Result<Self> {
+        let original = std::path::absolute(HadoopConf::directory())?;
+        let site = HadoopConf::from_files(SITE_FILES.map(|name| original.join(name)))?;
+        let off = Settings::from([
+            (FILE_SYSTEM_KEY, "org.apache.hadoop.hdfs.DistributedFileSystem".to_owned()),
+            (FRAMEWORK_KEY, "yarn".to_owned()),
+        ]);
+        let mountpoint = args.mountpoint.as_deref().unwrap_or(DEFAULT_MOUNTPOINT);
+        let mut on = hadoop::switched_on(&args.cluster, mountpoint)?;
+        if args.mountpoint.is_none() && site.get(MOUNTPOINT_KEY).is_some() {
+            on.remove(MOUNTPOINT_KEY);
+        }
+        if let Some(key) = on.keys().find(|key| site.is_final(key)) {
+            anyhow::bail!("{key} is final in {}, so it cannot be switched", original.display());
+        }
+        // Where MemLoop is on already, the tasks have the jar.
+        let jar = args.jar.find()?;
+        if let Some(jar) =
+            jar.as_ref().filter(|_| site.get(FRAMEWORK_KEY) != on.get(FRAMEWORK_KEY).cloned())
+        {
+            let jars = site.list(JARS_KEY).into_iter().chain([format!("file://{}", jar.display())]);
+            on.insert(JARS_KEY, jars.collect::<Vec<_>>().join(","));
+        }
+        let directory = TempDir::with_prefix("memloop-compare-")?;
+        for (is_on, settings) in [(false, off), (true, on)] {
+            write(&directory.path().join(name_of(is_on)), &original, &settings).with_context(
+                || {
+                    format!(
+                        "cannot copy Hadoop's configuration {}; set HADOOP_CONF_DIR",
+                        original.display()
+                    )
+                },
+            )?;
+        }
+        Ok(Setups { directory, jar })
+    }
+
+    pub fn command(&self, program: &str, is_on: bool) -> Command {
+        let mut command = hadoop::with_jar(program, self.jar.as_deref());
+        command.env("HADOOP_CONF_DIR", self.directory.path().join(name_of(is_on)));
+        command
+    }
+}

@@ -1,0 +1,82 @@
+//! The cluster over plain HTTP: the calls as JSON, and Prometheus metrics.
+
+use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use memloop_proto::coordinator_server::Coordinator;
+use memloop_proto::metrics::{self, Scrape};
+use memloop_proto::{Empty, JobRef, LoopStatus, MAX_MESSAGE_BYTES};
+
+use crate::grpc::Service;
+use crate::timeline;
+
+pub fn routes(service: Service) -> Router {
+    let status = async |State(service): State<Service>| {
+        as_json(service.status(tonic::Request::new(Empty {})).await)
+    };
+    let place = async |State(service): State<Service>, Json(request)| {
+        as_json(service.place(tonic::Request::new(request)).await)
+    };
+    let declare = async |State(service): State<Service>, Json(request)| {
+        as_json(service.declare(tonic::Request::new(request)).await)
+    };
+    let timeline = async |State(service): State<Service>, Query(job)| {
+        as_json(service.timeline(tonic::Request::new(job)).await)
+    };
+    let explain = async |State(service): State<Service>, Query(job)| {
+        as_json(service.explain(tonic::Request::new(job)).await)
+    };
+    let activity = async |State(service): State<Service>| Json(service.cluster.read().activity());
+    Router::new()
+        .route("/v1/status", get(status))
+        .route("/v1/place", post(place))
+        .route("/v1/loops", post(declare))
+        .route("/v1/timeline", get(timeline))
+        .route("/v1/timeline.svg", get(drawing))
+        .route("/v1/explain", get(explain))
+        .route("/v1/activity", get(activity))
+        .route("/metrics", get(scrape))
+        .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
+        .with_state(service)
+}
+
+fn as_json<T>(answer: tonic::Result<tonic::Response<T>>) -> Result<Json<T>, (StatusCode, String)> {
+    answer
+        .map(|answer| Json(answer.into_inner()))
+        .map_err(|status| (StatusCode::BAD_REQUEST, status.message().to_owned()))
+}
+
+async fn drawing(State(service): State<Service>, Query(job): Query<JobRef>) -> Response {
+    let tasks = service.cluster.read().tasks.of_job(&job.job);
+    if tasks.is_empty() {
+        return StatusCode::NO_CONTENT.into_response();
+    }
+    ([(header::CONTENT_TYPE, "image/svg+xml")], timeline::draw(&tasks)).into_response()
+}
+
+async fn scrape(State(service): State<Service>) -> Response {
+    let status = service.cluster.read().status();
+    let mut scrape = Scrape::of(&status.nodes);
+    scrape.gauge("nodes", "The nodes that are attached", [(vec![], status.nodes.len() as f64)]);
+    scrape.gauge("tasks", "The tasks that levelers see", [(vec![], status.tasks.len() as f64)]);
+    let of_loops = |value: fn(&LoopStatus) -> Option<f64>| {
+        status
+            .loops
+            .iter()
+            .filter_map(move |one| Some((vec![("loop", one.name.clone())], value(one)?)))
+    };
+    scrape.gauge(
+        "loop_iteration",
+        "The iteration that is running",
+        of_loops(|one| Some(one.iteration.into())),
+    );
+    scrape.gauge(
+        "loop_distance",
+        "The last distance",
+        of_loops(|one| one.iterations.last()?.distance),
+    );
+    scrape.latencies("coordinator_seconds", "Calls to the coordinator", &service.calls);
+    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], scrape.text()).into_response()
+}

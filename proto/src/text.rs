@@ -1,0 +1,36 @@
+//! Showing names from a store, a job or a node as text, never to be obeyed.
+
+use std::fmt::Display;
+
+use crate::TaskStatus;
+
+/// Escapes whatever would move the cursor or reorder the line.
+pub fn plain(text: impl Display) -> String {
+    let special =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| if special(c) { c.escape_default().collect() } else { c.to_string() };
+    text.to_string().chars().map(shown).collect()
+}
+
+/// As text within XML or HTML.
+pub fn markup(text: &str) -> String {
+    let text = plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// `map 3`, or `map 3.1` for its second attempt.
+pub fn attempt_name(phase: &str, number: u32, attempt: u32) -> String {
+    if attempt == 0 { format!("{phase} {number}") } else { format!("{phase} {number}.{attempt}") }
+}
+
+pub fn task_name(task: &TaskStatus) -> String {
+    attempt_name(&task.phase, task.number, task.attempt)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_are_escaped_and_other_text_is_kept() {
+        assert_eq!(super::plain("é \x1b[2J\n\u{202e}"), r"é \u{1b}[2J\n\u{202e}");
+    }
+}
