@@ -54,6 +54,10 @@ fi
 
 if [[ $1 == soak ]]; then
   cargo install --quiet --locked --root target/tools pjdfstest@0.2.2 fsx@0.3.2
+  for jar in org.junit.platform:junit-platform-console-standalone:1.14.2 org.assertj:assertj-core:3.27.3; do
+    mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+      -Dartifact="$jar" -DoutputDirectory=target/tools/junit
+  done
   if [[ ! -e target/tools/spark/pyspark ]]; then
     target/venv/bin/pip install -q --disable-pip-version-check --target target/tools/spark pyspark==3.5.6
   fi

@@ -244,6 +244,8 @@ def test_a_disk_with_weights_gets_weights_and_no_limits(disk, node, level, stack
     assert not any(read_limit_of(task.pid) for task in tasks)
     leveler.stop()
     assert {weight(task.pid) for task in tasks} == {100}
+    rules = [file for task in tasks for file in cgroup_of(task.pid, "blkio").glob("*_device")]
+    assert {file.read_text() for file in rules} <= {"", "default 100\n"}
 
 
 def test_a_limit_on_the_node_manager_is_never_escaped(disk, node, level):

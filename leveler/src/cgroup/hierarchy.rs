@@ -126,6 +126,14 @@ impl Hierarchy {
         }
     }
 
+    /// Some kernels, Linux 6.1 among them, count a v1 cgroup's traffic on a device only while it has
+    /// a limit there. These limits are beyond any disk.
+    pub fn counting_rules(&self, device: Device) -> Vec<(&'static str, String)> {
+        let names = ["blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device"];
+        let rules = names.map(|name| (name, format!("{device} 1000000000")));
+        if self.version == Version::One { rules.into() } else { Vec::new() }
+    }
+
     /// The bytes read and written that the kernel has charged to a cgroup on one device.
     pub fn charged(&self, directory: &Path, device: Device) -> Result<[u64; 2]> {
         let (file, labels) = match self.version {

@@ -117,8 +117,7 @@ impl Control {
         let hierarchy = cgroups.of(Controller::Disk)?;
         let directory = self.home(hierarchy, processes)?;
         if !self.counted.contains(&device) {
-            let lift = hierarchy.limit(device, None);
-            for (name, _) in &lift {
+            for (name, _) in hierarchy.limit(device, None) {
                 let file = directory.join(name);
                 if files::line_of(&files::read(&file)?, device).is_some() {
                     return Err(Error::Unsupported(format!(
@@ -127,8 +126,13 @@ impl Control {
                     )));
                 }
             }
-            // v1 counts nothing on a device until some rule has been written for it.
-            write_all(&directory, &lift)?;
+            for (name, rule) in hierarchy.counting_rules(device) {
+                let file = directory.join(name);
+                if files::line_of(&files::read(&file)?, device).is_none() {
+                    self.journal.add(Undo::Write { file: file.clone(), text: format!("{device} 0") })?;
+                    files::write(&file, rule)?;
+                }
+            }
             self.counted.push(device);
         }
         hierarchy.charged(&directory, device)
