@@ -8,10 +8,10 @@ VENV := target/venv/bin
 MVN := mvn -B -q -f hadoop/pom.xml
 JARS := target/java/built
 JAVA_SOURCES := $(shell find hadoop -type f)
-SHELL_SOURCES := .ci/run $(shell find mount-scripts -name '*.sh')
+SHELL_SOURCES := .ci/run $(shell grep -rlE '^.!.*sh$$' mount-scripts)
 SUITE ?= mount
 
-.PHONY: build tools demo cluster-up cluster-down lint format test soak bench clean
+.PHONY: build dist tools demo cluster-up cluster-down lint format test soak bench clean
 .NOTPARALLEL:
 
 build:
@@ -22,6 +22,9 @@ build:
 $(JARS): $(JAVA_SOURCES)
 	$(MVN) -DskipTests package
 	touch $@
+
+dist: build
+	@mount-scripts/package/dist.sh
 
 tools:
 	@mount-scripts/setup.sh test

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from coordinators import Coordinator
 from localcluster import cluster as clusters
 from localcluster.client import Client
 from localcluster.spec import TARGET, Spec
 from loops import LoopFile
+from probe import Probe
 from stores import DirectoryStore, HdfsStore
 from support import Mount, cannot_run, is_mounted, memloop
 
@@ -34,7 +36,7 @@ def cluster(fuse):
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def client(cluster):
     return Client(cluster)
 
@@ -79,7 +81,7 @@ def mount_on(fuse, local):
         made = after or Mount(local / f"mount{number}", local / f"cache{number}", store.env)
         if not after:
             made.path.mkdir()
-        mounts.append(made)
+            mounts.append(made)
         flags = {"memory": "64m", "disk": "64m", "block_size": "1m", **flags}
         words = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
         words.append(f"--cache-dir={made.cache_dir}")
@@ -103,3 +105,25 @@ def mount(mount_on, store):
 def loop_file(client, local, home):
     client.request("PUT", "MKDIRS", home)
     return LoopFile(client, local / "loop.toml", home)
+
+
+@pytest.fixture
+def coordinator():
+    made = Coordinator()
+    yield made
+    made.kill()
+
+
+@pytest.fixture
+def probe_on(client, local):
+    """Starts a JVM that uses the adapter on a mount. Keywords are added to its environment."""
+    probes = []
+
+    def start(mount, *settings, **env):
+        words = [f"memloop.mountpoint={mount.path}", *settings]
+        probes.append(Probe(client.cluster.env | env, words, local / f"probe{len(probes)}.log"))
+        return probes[-1]
+
+    yield start
+    for probe in probes:
+        probe.end()

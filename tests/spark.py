@@ -7,7 +7,7 @@ from localcluster.spec import TARGET
 HOME = TARGET / "tools/spark/pyspark"
 
 
-def example(cluster, name, *arguments, executors=2):
+def example(cluster, name, *arguments, executors=2, more=None):
     """The command. All of a job's JVMs resolve host names as the cluster's do."""
     java = f"-Djdk.net.hosts.file={cluster.spec.hosts_file('master')} -XX:TieredStopAtLevel=1"
     settings = {
@@ -18,6 +18,7 @@ def example(cluster, name, *arguments, executors=2):
         "executor.instances": executors,
         "executor.memory": "512m",
         **{f"{jvm}.extraJavaOptions": java for jvm in ("driver", "executor", "yarn.am")},
+        **(more or {}),
     }
     return [
         *(

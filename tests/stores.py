@@ -3,7 +3,7 @@
 import json
 import os
 
-from support import MIB
+from support import MIB, eventually
 
 
 class DirectoryStore:
@@ -37,6 +37,12 @@ class DirectoryStore:
     def delete(self, name):
         (self.path / name).unlink()
 
+    def rename(self, old, new):
+        (self.path / old).rename(self.path / new)
+
+    def truncate(self, name, length):
+        os.truncate(self.path / name, length)
+
 
 class HdfsStore:
     def __init__(self, client, root):
@@ -68,3 +74,16 @@ class HdfsStore:
 
     def delete(self, name):
         self.request("DELETE", "DELETE", name)
+
+    def rename(self, old, new):
+        target = f"{self.root}/{new}"
+        self.request("PUT", "RENAME", old, destination=target, renameoptions="OVERWRITE")
+
+    def truncate(self, name, length):
+        self.request("POST", "TRUNCATE", name, newlength=length)
+        eventually(lambda: self.is_closed(name))
+
+    def is_closed(self, name):
+        """Whether nobody has a lease on it."""
+        blocks = json.loads(self.request("GET", "GET_BLOCK_LOCATIONS", name))["LocatedBlocks"]
+        return not blocks["isUnderConstruction"]

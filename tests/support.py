@@ -4,8 +4,11 @@ import errno
 import json
 import os
 import random
+import signal
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +68,68 @@ def as_nobody(script, *arguments):
     )
 
 
+@contextmanager
+def acting_as(uid):
+    """This process's own file calls are that user's."""
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@contextmanager
+def frozen(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
+def kill(pid):
+    """Returns once a process that is no child of this one has closed its files."""
+
+    def has_ended():
+        try:
+            return len(os.listdir(f"/proc/{pid}/task")) < 2 and not os.listdir(f"/proc/{pid}/fd")
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    os.kill(pid, signal.SIGKILL)
+    eventually(has_ended)
+
+
+def fetch(url, body=None, secret=None):
+    """The status and text of an HTTP answer. A body is posted as JSON."""
+    headers = {"Content-Type": "application/json"}
+    headers |= {"Authorization": f"Bearer {secret}"} if secret else {}
+    request = urllib.request.Request(
+        url, body if body is None else json.dumps(body).encode(), headers
+    )
+    try:
+        answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+    except urllib.error.HTTPError as error:
+        answer = error
+    with answer:
+        return answer.status, answer.read().decode()
+
+
+def certify(directory):
+    """Makes ca.pem, and from it cert.pem and key.pem for this machine's loopback."""
+    directory.mkdir(exist_ok=True)
+    new = "openssl req -x509 -newkey rsa:2048 -nodes -days 2"
+    script = f"""
+        {new} -subj /CN=authority -keyout ca.key -out ca.pem
+        {new} -subj /CN=localhost -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key \\
+          -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost,IP:127.0.0.1
+    """
+    subprocess.run(["sh", "-ec", script], cwd=directory, check=True, capture_output=True)
+    return directory
+
+
 def is_mounted(path):
     return f" {path} " in Path("/proc/self/mounts").read_text()
 
@@ -89,11 +154,30 @@ class Mount:
     def status(self):
         return self.run("status", self.path)
 
+    @contextmanager
+    def control(self):
+        """Makes calls as the adapter does. Tickets last until the block ends."""
+        with (self.path / ".memloop/control").open("r+b", buffering=0) as calls:
+
+            def ask(**call):
+                request = json.dumps({"kind": call}).encode()
+                while request:
+                    request = request[calls.write(request) :]
+                return json.loads(calls.read(MIB))["kind"]
+
+            yield ask
+
+    def log(self):
+        return (self.cache_dir / "memloop.log").read_text()
+
     def fetched(self):
         return self.status()["store_bytes_read"]
 
     def used(self, region, tier):
         return self.status()["regions"][region][f"{tier}_bytes"]
+
+    def total(self, tier):
+        return sum(region[f"{tier}_bytes"] for region in self.status()["regions"].values())
 
     def ls(self, name):
         [row] = self.run("ls", self.data / name)["files"]
@@ -104,6 +188,12 @@ class Mount:
 
     def read(self, name):
         return (self.data / name).read_bytes()
+
+    def memory_allocated(self):
+        """What the kernel says is in the daemon's private tmpfs mounts, or else in /dev/shm."""
+        descriptors = Path(f"/proc/{self.status()['pid']}/fd").iterdir()
+        areas = [fd for fd in descriptors if fd.is_dir()] or Path("/dev/shm").glob("memloop-*")
+        return sum(file.stat().st_blocks * 512 for area in areas for file in area.iterdir())
 
     def disk_allocated(self):
         return sum(file.stat().st_blocks * 512 for file in self.disk_files())

@@ -7,12 +7,11 @@ import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from localcluster.spec import MEMLOOP
-from support import KIB, MIB, as_nobody, cannot_run, eventually, memloop, need_root, noise
+from support import KIB, MIB, cannot_run, eventually, memloop, need_root, noise
 
 
 def put_files(store, names, size=MIB):
@@ -23,10 +22,6 @@ def put_files(store, names, size=MIB):
 def read_files(mount, names, size=MIB):
     for name in names:
         assert mount.read(name) == noise(size, seed=name), name
-
-
-def total(mount, tier):
-    return sum(region[f"{tier}_bytes"] for region in mount.status()["regions"].values())
 
 
 def test_a_hit_is_read_by_the_kernel_without_the_daemon(store, mount):
@@ -70,7 +65,7 @@ def test_lru_demotes_to_disk_and_then_evicts(store, mount_on):
     assert mount.tiers(*"abcdef") == ["disk", None, "disk", "memory", "memory", "memory"]
     read_files(mount, "ac")
     assert mount.fetched() == 6 * MIB
-    assert (total(mount, "memory"), total(mount, "disk")) == (3 * MIB, 2 * MIB)
+    assert (mount.total("memory"), mount.total("disk")) == (3 * MIB, 2 * MIB)
     assert mount.disk_allocated() == 2 * MIB
 
 
@@ -93,7 +88,7 @@ def test_a_split_spills_in_the_middle_of_being_written(directory, mount_on):
         for offset in range(0, 3 * MIB, 100 * KIB):
             file.write(noise(3 * MIB)[offset : offset + 100 * KIB])
     assert mount.read("f") == noise(3 * MIB)
-    assert (mount.tiers("f"), mount.fetched(), total(mount, "memory")) == (["disk"], 0, 0)
+    assert (mount.tiers("f"), mount.fetched(), mount.total("memory")) == (["disk"], 0, 0)
 
 
 def test_invariant_borrows_memory_and_gives_it_back(directory, mount_on):
@@ -165,34 +160,6 @@ def test_concurrent_misses_share_one_fetch(store, mount):
     assert mount.fetched() == len(data)
 
 
-def test_limits_hold_under_many_readers_and_writers(directory, mount_on):
-    mount = mount_on(directory, memory="4m", disk="6m")
-    put_files(directory, "abcd", 5 * MIB)
-
-    def work(name):
-        for _ in range(3):
-            read_files(mount, name, 5 * MIB)
-            (mount.data / f"{name}.out").write_bytes(noise(3 * MIB, seed=name))
-            assert mount.read(f"{name}.out") == noise(3 * MIB, seed=name)
-
-    with ThreadPoolExecutor(4) as pool:
-        workers = [pool.submit(work, name) for name in "abcd"]
-        while not all(worker.done() for worker in workers):
-            regions = mount.status()["regions"].values()
-            assert sum(region["memory_bytes"] for region in regions) <= 4 * MIB
-            assert sum(region["disk_bytes"] for region in regions) <= 6 * MIB
-        assert [worker.result() for worker in workers] == [None] * 4
-    assert memory_allocated(mount) == total(mount, "memory")
-    assert mount.disk_allocated() == total(mount, "disk")
-
-
-def memory_allocated(mount):
-    """What the kernel says is in the daemon's private tmpfs mounts, or else in its directory."""
-    descriptors = Path(f"/proc/{mount.status()['pid']}/fd").iterdir()
-    areas = [fd for fd in descriptors if fd.is_dir()] or Path("/dev/shm").glob("memloop-*")
-    return sum(file.stat().st_blocks * 512 for area in areas for file in area.iterdir())
-
-
 def test_rename_and_chmod_keep_the_copy_and_delete_frees_it(store, mount):
     put_files(store, "a")
     read_files(mount, "a")
@@ -201,7 +168,7 @@ def test_rename_and_chmod_keep_the_copy_and_delete_frees_it(store, mount):
     assert mount.read("b") == noise(MIB, seed="a")
     assert mount.fetched() == MIB
     (mount.data / "b").unlink()
-    eventually(lambda: total(mount, "memory") == 0)
+    eventually(lambda: mount.total("memory") == 0)
 
 
 def test_idle_variant_data_expires(directory, mount_on):
@@ -227,33 +194,4 @@ def test_warm_pin_unpin_and_evict(store, mount_on):
     assert mount.run("evict", mount.data)["pinned_bytes"] == MIB
     assert mount.run("unpin", mount.data / "a")["bytes"] == MIB
     assert mount.run("evict", mount.data)["bytes"] == MIB
-    assert (total(mount, "memory"), store.names()) == (0, ["a", "b", "big", "c"])
-
-
-def control(call):
-    """A shell script that makes one call on descriptor 3, and leaves its answer in $answer."""
-    return f"printf %s '{json.dumps({'kind': call})}' >&3; answer=$(cat <&3);"
-
-
-def test_only_an_operator_may_evict(directory, mount_on):
-    need_root()
-    mount = mount_on(directory)
-    script = f'exec 3<>"$1"; {control({"evict": {"keys": []}})} echo "$answer"'
-    assert b"only root" in as_nobody(script, mount.path / ".memloop/control").stdout
-
-
-def test_a_copy_that_a_user_hands_in_is_served_to_nobody_else(directory, mount_on):
-    need_root()
-    mount = mount_on(directory)
-    directory.put("f", b"true")
-    with (mount.path / ".memloop/control").open("r+b", buffering=0) as calls:
-        calls.write(json.dumps({"kind": {"describe": {"path": "f"}}}).encode())
-        file = json.loads(calls.read(4096))["kind"]["file"]["file"]
-    publish = {"publish_copy": {"ticket": "'$ticket'", "file": file}}
-    script = (
-        f'cd "$1"; exec 3<>control; {control({"open_copy": {"block_size": MIB}})}'
-        """ticket=$(echo "$answer" | grep -o '[0-9]\\{19\\}'); printf fake >> $ticket;"""
-        f'{control(publish)} echo "$answer"'
-    )
-    assert b'"bytes":4' in as_nobody(script, mount.path / ".memloop").stdout
-    assert mount.read("f") == b"true"
+    assert (mount.total("memory"), store.names()) == (0, ["a", "b", "big", "c"])

@@ -6,11 +6,6 @@ import os
 from support import MIB, eventually, fails_with, noise
 
 
-def test_a_colon_is_refused(hdfs, mount_on):
-    with fails_with("EINVAL"):
-        (mount_on(hdfs).data / "a:b").write_text("x")
-
-
 def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client):
     mount = mount_on(hdfs)
     (mount.data / "names").mkdir()
@@ -27,13 +22,21 @@ def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client):
     with fails_with("EDQUOT"):
         os.close(file)
     assert mount.used("variant", "memory") == 0
+    eventually(lambda: hdfs.is_closed("space/f"))
 
+    file = os.open(mount.data / "caught", os.O_WRONLY | os.O_CREAT)
+    os.write(file, b"unsaved")
     client.run("hdfs", "dfsadmin", "-safemode", "enter")
     try:
         with fails_with("EROFS"):
             (mount.data / "d").mkdir()
+        with fails_with("EROFS"):
+            os.close(file)
     finally:
         client.run("hdfs", "dfsadmin", "-safemode", "leave")
+    assert mount.used("variant", "memory") == 0
+    eventually(lambda: hdfs.is_closed("caught"))
+    assert mount.read("caught") == hdfs.get("caught")
 
 
 def test_close_fails_when_hdfs_has_lost_the_file(hdfs, mount_on):

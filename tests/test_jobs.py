@@ -1,44 +1,23 @@
 """Unmodified MapReduce jobs on the real cluster, with MemLoop on and off."""
 
 import gzip
-import json
 import os
-import random
 import signal
-from collections import Counter
 
 import pytest
 
+from jobs import (
+    cache_away_from_its_replica,
+    counts,
+    example,
+    hit_share,
+    in_mount,
+    pausing_count,
+    prose,
+    streaming,
+)
 from localcluster.client import finish
 from support import MIB, eventually
-
-
-def prose(size, seed=0):
-    """Lines of uneven length, so that records cross block boundaries."""
-    rng = random.Random(seed)
-    words = [f"{'w' * rng.randrange(20, 60)}{i}" for i in range(300)]
-    lines, length = [], 0
-    while length < size:
-        lines.append(" ".join(rng.choices(words, k=rng.randrange(1, 12))) + "\n")
-        length += len(lines[-1])
-    return "".join(lines).encode()
-
-
-def counts(text):
-    return {word: str(count) for word, count in Counter(text.decode().split()).items()}
-
-
-def example(client, *arguments):
-    return ("hadoop", "jar", client.cluster.exports["HADOOP_EXAMPLES_JAR"], *arguments)
-
-
-def hit_share(job, counter=None):
-    hits = job["Bytes from memory"] + job["Bytes from disk"]
-    return (job[counter] if counter else hits) / (hits + job["Bytes from HDFS"])
-
-
-def in_mount(cluster, worker, path):
-    return f"{cluster.spec.mountpoint(worker)}/data{path}"
 
 
 def test_wordcount_of_text_and_gzip_is_the_same_and_the_second_run_hits(client, home):
@@ -97,13 +76,6 @@ def test_grep_is_the_same_through_its_sequence_file(client, home):
     assert hit_share(run.jobs[1], "Bytes from the Variant region") >= 0.99
 
 
-def streaming(client, local, script, *arguments):
-    mapper = local / "mapper.py"
-    mapper.write_text(script)
-    jar = client.cluster.exports["HADOOP_STREAMING_JAR"]
-    return ("hadoop", "jar", jar, "-files", mapper, "-mapper", "python3 mapper.py", *arguments)
-
-
 COUNT_WORDS = """
 import sys
 for line in sys.stdin:
@@ -140,10 +112,7 @@ def test_maps_run_where_their_split_is_cached_and_not_where_its_replica_is(clien
     for name in "abcdef":
         path = f"{home}/in/{name}"
         client.put(path, prose(1000))
-        blocks = json.loads(client.request("GET", "GETFILEBLOCKLOCATIONS", path))
-        [replica] = blocks["BlockLocations"]["BlockLocation"][0]["hosts"]
-        cached_on[name] = {"worker1": "worker2", "worker2": "worker1"}[replica]
-        client.memloop("warm", in_mount(client.cluster, cached_on[name], path))
+        cached_on[name] = cache_away_from_its_replica(client, path)
     job = ["-input", f"{home}/in", "-output", f"{home}/out", "-numReduceTasks", "0"]
     command = streaming(client, local, PRINT_HOST, *job)
     # The wait is for a free slot, however slow this machine is.
@@ -185,30 +154,9 @@ def test_a_job_runs_without_the_coordinator(cluster, client, home):
     assert "without its coordinator" in run.stderr
 
 
-PAUSE_MIDWAY = """
-import os, sys, time
-from collections import Counter
-words = Counter(sys.stdin.readline().split())
-open("{local}/paused", "w").close()
-while not os.path.exists("{local}/go"):
-    time.sleep(0.05)
-words.update(sys.stdin.read().split())
-for word, count in words.items():
-    print(f"LongValueSum:{{word}}\\t{{count}}")
-"""
-
-
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_a_mount_that_fails_in_mid_read_costs_no_task(cluster, client, home, local, fault):
-    text = prose(4 * MIB)
-    client.put(f"{home}/in", text, blocksize=MIB)
-    job = ["-reducer", "aggregate", "-input", f"{home}/in", "-output", f"{home}/out"]
-    command = streaming(client, local, PAUSE_MIDWAY.format(local=local), *job)
-    options = [
-        "-Dmapreduce.input.fileinputformat.split.minsize=9999999",
-        "-Dmemloop.mount.timeout=3s",
-    ]
-    process = client.start(*command[:3], *options, *command[3:])
+    process, text = pausing_count(client, local, home, "-Dmemloop.mount.timeout=3s")
     names = [f"{worker.name}-mount" for worker in cluster.spec.workers]
     try:
         eventually((local / "paused").exists, seconds=120)

@@ -1,7 +1,6 @@
 """Moving between the tiers: promotion, memory pressure, and the disk tier across a restart."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -9,7 +8,7 @@ import time
 import pytest
 
 from cgroups import V2, cgroup_of
-from support import MIB, cannot_run, eventually, memloop, need_root, noise
+from support import MIB, cannot_run, eventually, kill, memloop, need_root, noise
 
 
 def test_a_disk_hit_that_is_read_again_returns_to_memory(mount_on, directory):
@@ -80,14 +79,7 @@ def test_the_disk_tier_is_used_again_after_a_restart(on_disk, mount_on, store, e
         memloop("unmount", on_disk.path)
     else:
         eventually(lambda: (on_disk.cache_dir / "splits/roll").stat().st_size > 12 * 48)
-        os.kill(pid := on_disk.status()["pid"], signal.SIGKILL)
-        eventually(
-            lambda: (
-                len(os.listdir(f"/proc/{pid}/task")) == 1
-                if os.path.exists(f"/proc/{pid}")
-                else True
-            )
-        )
+        kill(on_disk.status()["pid"])
     mount = mount_on(store, after=on_disk, memory="0")
     with open(f"/proc/{mount.status()['pid']}/io") as counters:
         assert int(counters.read().split()[1]) < 3 * MIB

@@ -57,9 +57,9 @@ def exit_status_of(name: str, program: Callable[[], None]) -> int:
 
 
 @contextmanager
-def running(spec: Spec) -> Iterator["Cluster"]:
+def running(spec: Spec, kind: "type[Cluster] | None" = None) -> Iterator["Cluster"]:
     """A cluster that lasts as long as the `with` block."""
-    cluster = Cluster(spec)
+    cluster = (kind or Cluster)(spec)
     cluster.start()
     try:
         yield cluster
@@ -144,7 +144,7 @@ class Cluster:
         # A namespace of the cluster's own making is as private as loopback.
         insecure = ["--insecure"] if self.spec.master.netns else []
         command = [str(MEMLOOP), "coordinator", *listen, *insecure]
-        self._spawn("coordinator", self.spec.master, command)
+        self.spawn("coordinator", self.spec.master, command)
 
     def start_mount(self, worker: Host, flags: Sequence[str] | None = None) -> None:
         mountpoint = self.spec.mountpoint(worker.name)
@@ -154,10 +154,28 @@ class Cluster:
             *("--cache-dir", str(self.spec.root / worker.name / "cache")),
             *(self.spec.mount_flags if flags is None else flags),
         ]
-        self._spawn(f"{worker.name}-mount", worker, command)
+        self.spawn(f"{worker.name}-mount", worker, command)
 
     def start_hadoop(self, host: Host, daemon: str) -> None:
-        self._spawn(f"{host.name}-{daemon}", host, self._java(host, daemon))
+        self.spawn(f"{host.name}-{daemon}", host, self.java(host, daemon))
+
+    def format_hdfs(self, *options: str) -> None:
+        master = self.spec.master
+        self.spawn("format", master, [*self.java(master, "namenode"), *options, "-format"])
+        if self.daemons.pop("format").wait() != 0:
+            raise self._failure("format")
+
+    def start_name_node(self) -> None:
+        self.format_hdfs()
+        self.start_hadoop(self.spec.master, "namenode")
+
+    def await_data_nodes(self) -> None:
+        self._await(
+            "the DataNodes",
+            "webhdfs",
+            "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState",
+            lambda answer: answer["beans"][0]["NumLiveDataNodes"],
+        )
 
     def start_worker(self, worker: Host) -> None:
         """Brings back a worker whose daemons were killed."""
@@ -208,28 +226,24 @@ class Cluster:
     def _start_all(self) -> None:
         master, workers = self.spec.master, self.spec.workers
         self.start_coordinator()
-        self.start_hadoop(master, "resourcemanager")
-        self._spawn("format", master, [*self._java(master, "namenode"), "-format", "-force"])
-        if self.daemons.pop("format").wait() != 0:
-            raise self._failure("format")
-        self.start_hadoop(master, "namenode")
+        if self.spec.yarn:
+            self.start_hadoop(master, "resourcemanager")
+        self.start_name_node()
         for worker in workers:
             self.start_hadoop(worker, "datanode")
-        self._await(
-            "the DataNodes",
-            "webhdfs",
-            "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState",
-            lambda answer: answer["beans"][0]["NumLiveDataNodes"],
-        )
-        self.start_hadoop(master, "historyserver")
+        self.await_data_nodes()
         for worker in workers:
             self.start_mount(worker)
         self.await_mounts()
-        # After the mounts, since their local directories may be on scratch/.
-        for worker in workers:
-            self.start_hadoop(worker, "nodemanager")
-        self.await_node_managers()
-        self._await("the history server", "history-web", "/ws/v1/history", lambda _: len(workers))
+        if self.spec.yarn:
+            self.start_hadoop(master, "historyserver")
+            # After the mounts, since their local directories may be on scratch/.
+            for worker in workers:
+                self.start_hadoop(worker, "nodemanager")
+            self.await_node_managers()
+            self._await(
+                "the history server", "history-web", "/ws/v1/history", lambda _: len(workers)
+            )
 
     def _java_options(self, host: Host, owner: str) -> str:
         return (
@@ -238,7 +252,7 @@ class Cluster:
             f" -Djava.io.tmpdir={self.spec.tmp_dir(owner)}"
         )
 
-    def _java(self, host: Host, daemon: str) -> list[str]:
+    def java(self, host: Host, daemon: str) -> list[str]:
         self.spec.tmp_dir(host.name).mkdir(parents=True, exist_ok=True)
         options = self._java_options(host, host.name).split()
         if daemon == "datanode":
@@ -247,7 +261,7 @@ class Cluster:
         logs = f"-Dhadoop.log.dir={self.spec.root / 'logs'}"
         return ["java", "-Xmx768m", logs, *options, "-cp", class_path, _DAEMONS[daemon]]
 
-    def _spawn(self, name: str, host: Host, command: list[str]) -> None:
+    def spawn(self, name: str, host: Host, command: list[str]) -> None:
         with self.spec.log(name).open("ab") as log:
             self.daemons[name] = subprocess.Popen(
                 [*host.launcher, *command],

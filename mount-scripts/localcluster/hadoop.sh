@@ -29,6 +29,8 @@ case $tool:$subcommand in
   hadoop:dfsadmin | hdfs:dfsadmin) class=org.apache.hadoop.hdfs.tools.DFSAdmin ;;
   hadoop:fsck | hdfs:fsck) class=org.apache.hadoop.hdfs.tools.DFSck ;;
   hdfs:getconf) class=org.apache.hadoop.hdfs.tools.GetConf ;;
+  hdfs:haadmin) class=org.apache.hadoop.hdfs.tools.DFSHAAdmin ;;
+  hdfs:crypto) class=org.apache.hadoop.hdfs.tools.CryptoAdmin ;;
   hdfs:ec) class=org.apache.hadoop.hdfs.tools.ECAdmin ;;
   mapred:streaming) class=org.apache.hadoop.streaming.HadoopStreaming ;;
   yarn:application | yarn:applicationattempt | yarn:container)

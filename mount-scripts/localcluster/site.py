@@ -36,18 +36,21 @@ _SITE_FILES = {
     "yarn": "yarn-site.xml",
     "mapreduce": "mapred-site.xml",
     "mapred": "mapred-site.xml",
+    "ssl": "ssl-server.xml",
 }
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
 
 
 def pick_addresses(spec: Spec) -> dict[str, str]:
     """A free port for each service of the master, so that clusters can run side by side."""
-    addresses = {}
-    with ExitStack() as held:
-        for name in [*_SERVICES, "coordinator"]:
-            probe = held.enter_context(socket.socket())
-            probe.bind(("127.0.0.1", 0))
-            addresses[name] = f"{spec.master.address}:{probe.getsockname()[1]}"
-    return addresses
+    names = [*_SERVICES, "coordinator"]
+    ports = zip(names, free_ports(len(names)), strict=True)
+    return {name: f"{spec.master.address}:{port}" for name, port in ports}
 
 
 def write_all(

@@ -1,0 +1,91 @@
+"""A cache disk that fills up or fails, and the limits on a sound one."""
+
+import fcntl
+import os
+import struct
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import MIB, Mount, eventually, kill, memloop, need_root, noise
+
+EXT4_IOC_SHUTDOWN = 0x8004587D
+WITHOUT_FLUSHING = struct.pack("I", 2)
+
+
+@pytest.fixture
+def small_disk(local):
+    need_root()
+    image, disk = local / "image", local / "disk"
+    disk.mkdir()
+    subprocess.run(["mkfs.ext4", "-q", "-m0", "-b4096", image, "48M"], check=True)
+    subprocess.run(["mount", "-o", "loop", image, disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.fixture
+def mount(small_disk, mount_on, directory, local):
+    """It has only the disk tier, in which is the file `old`."""
+    (local / "m").mkdir()
+    mount = Mount(local / "m", small_disk / "cache", None)
+    mount_on(directory, after=mount, memory="0", disk="16m")
+    for seed, name in enumerate(["old", "new"]):
+        directory.put(name, noise(6 * MIB, seed))
+    mount.run("warm", mount.data / "old")
+    yield mount
+    memloop("unmount", mount.path, "--force")
+
+
+def assert_works(mount, directory):
+    (mount.data / "written").write_bytes(noise(3 * MIB, 2))
+    assert directory.get("written") == noise(3 * MIB, 2)
+    assert [mount.read(name) for name in ("old", "new")] == [noise(6 * MIB, n) for n in (0, 1)]
+
+
+def test_a_full_disk_is_left_until_it_has_room_again(small_disk, mount, directory):
+    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True)
+    assert_works(mount, directory)
+    assert "No space left" in mount.status()["disk_fault"]
+    eventually(lambda: mount.disk_allocated() == 0)
+    assert_works(mount, directory)
+    (small_disk / "filler").unlink()
+    eventually(lambda: not mount.status()["disk_fault"], seconds=60)
+    assert_works(mount, directory)
+    assert mount.tiers("old", "new") == ["disk"] * 2
+
+
+def test_a_failed_disk_is_taken_out_of_use(small_disk, mount, directory):
+    root = os.open(small_disk, os.O_RDONLY)
+    fcntl.ioctl(root, EXT4_IOC_SHUTDOWN, WITHOUT_FLUSHING)
+    os.close(root)
+    assert_works(mount, directory)
+    assert "Input/output error" in mount.status()["disk_fault"]
+    assert_works(mount, directory)
+
+
+def test_the_limits_hold_at_five_times_the_capacity_and_across_a_crash(directory, mount_on):
+    limits, names = {"memory": "6m", "disk": "10m"}, "abcdefgh"
+    mount = mount_on(directory, **limits)
+    for name in names:
+        directory.put(name, noise(5 * MIB, name))
+
+    def work(name):
+        for _ in range(2):
+            (mount.data / f"{name}.out").write_bytes(mount.read(name)[::-1])
+            assert mount.read(f"{name}.out") == noise(5 * MIB, name)[::-1]
+
+    for _ in range(2):
+        with ThreadPoolExecutor(len(names)) as pool:
+            workers = [pool.submit(work, name) for name in names]
+            while not all(worker.done() for worker in workers):
+                regions = mount.status()["regions"].values()
+                assert sum(region["memory_bytes"] for region in regions) <= 6 * MIB
+                assert sum(region["disk_bytes"] for region in regions) <= 10 * MIB
+            assert [worker.result() for worker in workers] == [None] * len(names)
+        eventually(lambda: mount.memory_allocated() == mount.total("memory") <= 6 * MIB)
+        eventually(lambda: 0 < mount.disk_allocated() == mount.total("disk") <= 10 * MIB)
+        kill(mount.status()["pid"])
+        mount_on(directory, after=mount, **limits)
+        assert mount.disk_allocated() <= 10 * MIB

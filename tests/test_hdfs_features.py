@@ -1,0 +1,71 @@
+"""Erasure coding and encryption zones, on five DataNodes."""
+
+import os
+import subprocess
+
+import pytest
+
+from localcluster import cluster as clusters
+from localcluster import jars
+from localcluster.spec import TARGET, Host, Spec
+from support import MIB, fails_with, memloop, noise
+
+pytestmark = pytest.mark.soak
+
+
+@pytest.fixture(scope="module")
+def cluster(fuse, tmp_path_factory):
+    keys = f"jceks://file{tmp_path_factory.mktemp('keys')}/keys.jceks"
+    workers = tuple(Host(f"worker{n}", f"127.0.0.{n + 1}") for n in range(1, 6))
+    settings = {"hadoop.security.key.provider.path": keys}
+    spec = Spec(root=TARGET / "wide-cluster", workers=workers, yarn=False, settings=settings)
+    shell = ["java", "-cp", jars.install(spec.hadoop_version).all]
+    shell += ["org.apache.hadoop.crypto.key.KeyShell", "create", "key", "-provider", keys]
+    subprocess.run(shell, check=True, capture_output=True)
+    with clusters.running(spec) as running:
+        yield running
+
+
+def test_plaintext_never_reaches_the_cache(client, hdfs, mount_on, probe_on):
+    client.run("hdfs", "crypto", "-createZone", "-keyName", "key", "-path", hdfs.root)
+    mount, data = mount_on(hdfs), noise(MIB + 7)
+    probe = probe_on(mount)
+    probe.put(f"{hdfs.root}/f", data)
+    assert [probe.get(f"{hdfs.root}/f") for _ in range(2)] == [data] * 2
+    for mode, name in (("rb", "f"), ("ab", "f"), ("wb", "f"), ("wb", "new")):
+        with fails_with("ENOTSUP"), (mount.data / name).open(mode, buffering=0) as file:
+            file.write(b"plain")
+    assert "encryption zone" in mount.log()
+    assert "encrypt" in memloop("warm", mount.data / "f", env=hdfs.env, status=1).stderr
+    assert (mount.memory_allocated(), mount.disk_allocated()) == (0, 0)
+    assert (probe.get(f"{hdfs.root}/f"), "new" in hdfs.names()) == (data, False)
+
+
+def test_an_erasure_coded_file_reads_right_with_a_datanode_lost(
+    cluster, client, hdfs, mount_on, probe_on
+):
+    policy = ["-policy", "RS-3-2-1024k"]
+    client.run("hdfs", "ec", "-enablePolicy", *policy)
+    client.run("hdfs", "ec", "-setPolicy", *policy, "-path", hdfs.root)
+    mount = mount_on(hdfs, block_size="2m")
+    probe = probe_on(mount, "dfs.blocksize=2m")
+    files = {str(size): noise(size, size) for size in (0, 5, MIB + 1, 3 * MIB, 13 * MIB + 77)}
+    for name, data in files.items():
+        probe.put(f"{hdfs.root}/{name}", data)
+        (mount.data / f"{name}.mount").write_bytes(data)
+    with fails_with("ENOTSUP"), (mount.data / "5").open("ab", buffering=0) as file:
+        file.write(b"more")
+
+    def check():
+        for read in (mount.read, lambda name: probe.get(f"{hdfs.root}/{name}")):
+            mount.run("evict", mount.data)
+            for name, data in files.items():
+                assert [read(name), read(f"{name}.mount"), read(name)] == [data] * 3, name
+            assert mount.ls(name)["cached_share"] == 1
+        mount.run("evict", mount.data)
+        with (mount.data / name).open("rb", buffering=0) as file:
+            assert os.pread(file.fileno(), 100, 7 * MIB - 50) == data[7 * MIB - 50 :][:100]
+
+    check()
+    cluster.kill("worker1-datanode")
+    check()

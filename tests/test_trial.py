@@ -1,0 +1,85 @@
+"""Checking a site, trying MemLoop on one job there, and seeing what it gave."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+import sites
+from jobs import counts, example, prose
+from localcluster.client import Run
+from localcluster.spec import ADAPTER_JAR, MEMLOOP
+from support import MIB, eventually, memloop
+
+
+@pytest.fixture
+def site(cluster, local):
+    return sites.without_memloop(cluster, local / "site")
+
+
+def doctor(*arguments, env, status):
+    checks = json.loads(memloop("doctor", *arguments, "--json", env=env, status=status).stdout)
+    assert all(check["fix"] for check in checks["checks"] if check["state"] in ("warn", "fail"))
+    return {check["check"]: check for check in checks["checks"]}
+
+
+def test_doctor_passes_a_sound_cluster(cluster):
+    checks = doctor(cluster.spec.mountpoint("worker1"), env=cluster.env, status=0)
+    for name in ("passthrough", "cgroups", "memory"):
+        assert checks.pop(name)["state"] in ("ok", "warn")
+    assert [check["state"] for check in checks.values()] == ["ok"] * 8, checks
+
+
+def test_doctor_names_each_fault_with_its_fix(site, coordinator, directory, mount_on):
+    coordinator.start()
+    mount = mount_on(directory, coordinator=coordinator.address, node_name="worker1.example")
+    mount.run("bypass", "on", mount.path)
+    eventually(coordinator.nodes)
+    not_hdfs = f"hdfs://{coordinator.address}"
+    flags = [mount.path, "--coordinator", coordinator.address, "--store", not_hdfs]
+    checks = doctor(*flags, env=site, status=1)
+    assert "bypass off" in checks["mount"]["fix"]
+    assert "cannot reach the NameNode" in checks["store"]["detail"]
+    assert "-libjars" in checks["jar"]["fix"]
+    assert "worker1, worker2" in checks["host-names"]["fix"]
+    coordinator.kill()
+    checks = doctor(*flags, env={"PATH": "/nowhere"}, status=1)
+    assert [checks[name]["state"] for name in ("coordinator", "jar")] == ["fail"] * 2
+
+
+def test_one_job_needs_only_flags_and_is_explained(cluster, client, site, home):
+    client.put(f"{home}/in", text := prose(2 * MIB), blocksize=MIB)
+    client.memloop("warm", client.uri(f"{home}/in"))
+    where = cluster.spec.mountpoint("${env.NM_HOST}")
+    flags = shlex.split(memloop("hadoop-conf", "--flags", "--mountpoint", where, env=site).stdout)
+    job = example(client, "wordcount", "-libjars", ADAPTER_JAR, *flags, f"{home}/in", f"{home}/out")
+    done = subprocess.run(job, env=site, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert client.table(f"{home}/out") == counts(text)
+    [counters] = Run(done.stdout, done.stderr).jobs
+    assert counters["Bytes from memory"] >= len(text)
+    assert counters["Maps on their cached node"] == 2
+    report = client.memloop("explain", re.search(r"job_\d+_\d+", done.stderr)[0])
+    assert report["total"]["memory_bytes"] >= len(text)
+    assert report["locality"] > 0.9
+
+
+@pytest.mark.soak
+def test_compare_runs_a_job_off_and_on_in_turn(cluster, client, site, home):
+    client.put(f"{home}/in", text := prose(MIB))
+    flags = ["--runs=2", "--json", "--mountpoint", cluster.spec.mountpoint("${env.NM_HOST}")]
+    job = example(client, "wordcount", f"{home}/in", f"{home}/{{run}}")
+    found = json.loads(subprocess.check_output([MEMLOOP, "compare", *flags, "--", *job], env=site))
+    off, on = found["off"], found["on"]
+    assert [run["cache_bytes"] for run in off["runs"]] == [0, 0]
+    assert min(run["hdfs_bytes"] for run in [*off["runs"], on["runs"][0]]) >= len(text)
+    assert on["runs"][1]["cache_bytes"] >= len(text) > 10 * on["runs"][1]["hdfs_bytes"]
+    assert found["speedup"] == pytest.approx(off["median_seconds"] / on["median_seconds"])
+    assert client.table(f"{home}/off-2") == client.table(f"{home}/on-2") == counts(text)
+
+
+def test_compare_stops_at_a_failure_and_shows_why(cluster):
+    said = memloop("compare", "--", "sh", "-c", "echo in {run}; exit 3", env=cluster.env, status=1)
+    assert "| in off-1" in said.stderr and "on-1" not in said.stderr
