@@ -25,9 +25,17 @@ BOOT = """
     ln -s /dev/null /etc/systemd/system/systemd-remount-fs.service
     : > /etc/fstab
     mount -t tmpfs none /run
-    for tree in /proc/sys /sys; do mount -o bind,ro "$tree" "$tree"; done
+    # The leveler needs these, which a machine with cgroup v1 cannot give to v2.
+    mount -t tmpfs none /sys/firmware
+    for name in $(findmnt -nt cgroup -o FS-OPTIONS | grep -Ew 'cpu|blkio'); do
+        mkdir "/sys/firmware/$name"; mount -t cgroup -o "$name" none "/sys/firmware/$name"
+    done
+    umount -R /sys/fs/cgroup
+    mount -o bind,ro /proc/sys /proc/sys; mount -o remount,bind,ro /sys
     mount -t cgroup2 none /sys/fs/cgroup
-    mkdir /run/dev; mount -t tmpfs none /run/dev; cp -a /dev/fuse /dev/null /dev/urandom /run/dev
+    mkdir /run/dev; mount -t tmpfs -o mode=755 none /run/dev; mkdir /run/dev/pts /run/dev/shm
+    (cd /dev; cp -a fuse null zero full random urandom tty ptmx /run/dev)
+    mount -t devpts -o newinstance none /run/dev/pts
     mount --move /run/dev /dev
     exec env -i container=test /usr/lib/systemd/systemd --unit=systemd-journald.service
 """

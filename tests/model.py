@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from support import KIB, MIB, NOBODY, acting_as, fails_with, kill, memloop, noise
 
-NAMES = [f"{directory}{name}" for directory in ("", "d/") for name in "abcd"]
+NAMES = [f"{directory}{name}" for directory in ("", "d/") for name in "abce"]
 NOISE = noise(4 * MIB)
 MOST_HELD = 6
 WEIGHTS = {

@@ -7,6 +7,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -89,9 +90,12 @@ def data_nodes(cluster):
     return [cluster.daemons[f"{worker.name}-datanode"].pid for worker in cluster.spec.workers]
 
 
-def is_waiting(process):
-    with open(f"/proc/{process.pid}/wchan") as where:
-        return where.read().startswith(("request_wait_answer", "folio_wait", "fuse"))
+def blocked_reader(path):
+    reader = subprocess.Popen(["cat", path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    time.sleep(0.5)
+    where = Path(f"/proc/{reader.pid}/wchan")
+    eventually(lambda: where.read_text().startswith(("request_wait_answer", "folio_wait", "fuse")))
+    return reader
 
 
 @pytest.mark.parametrize("silent", ["namenode", "datanodes"])
@@ -100,26 +104,26 @@ def test_ctrl_c_frees_a_reader_that_waits_for_the_store(cluster, hdfs, mount_on,
     mount = mount_on(hdfs)
     pids = [cluster.daemons["master-namenode"].pid] if silent == "namenode" else data_nodes(cluster)
     with frozen(*pids):
-        reader = subprocess.Popen(["cat", mount.data / "f"], stdout=subprocess.DEVNULL)
-        time.sleep(0.5)
-        eventually(lambda: is_waiting(reader))
+        reader = blocked_reader(mount.data / "f")
         reader.send_signal(signal.SIGINT)
         # Sooner than any of the store's own deadlines.
         assert reader.wait(timeout=6) == -signal.SIGINT
     assert mount.read("f") == DATA
 
 
-def test_a_reader_gets_an_error_when_its_frozen_daemon_is_killed(directory, mount_on):
+def test_a_frozen_daemons_reader_is_freed_by_ctrl_c_or_by_its_death(directory, mount_on):
     directory.put("f", DATA)
     mount = mount_on(directory)
     pid = mount.status()["pid"]
     os.kill(pid, signal.SIGSTOP)
-    readers = [subprocess.Popen(["cat", mount.data / "f"], stderr=subprocess.PIPE) for _ in "ab"]
-    eventually(lambda: all(map(is_waiting, readers)))
-    readers[0].send_signal(signal.SIGINT)
-    assert readers[0].wait(timeout=20) == -signal.SIGINT
-    kill(pid)
-    assert readers[1].wait(timeout=20) == 1
+    try:
+        interrupted = blocked_reader(mount.data / "f")
+        interrupted.send_signal(signal.SIGINT)
+        assert interrupted.wait(timeout=20) == -signal.SIGINT
+        patient = blocked_reader(mount.data / "f")
+    finally:
+        kill(pid)
+    assert patient.wait(timeout=20) == 1
     assert mount_on(directory, after=mount).read("f") == DATA
 
 

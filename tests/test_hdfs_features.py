@@ -53,8 +53,10 @@ def test_an_erasure_coded_file_reads_right_with_a_datanode_lost(
     for name, data in files.items():
         probe.put(f"{hdfs.root}/{name}", data)
         (mount.data / f"{name}.mount").write_bytes(data)
-    with fails_with("ENOTSUP"), (mount.data / "5").open("ab", buffering=0) as file:
-        file.write(b"more")
+    for name in ("5", "5.mount"):
+        with (mount.data / name).open("ab") as file:
+            file.write(noise(3 * MIB))
+    files["5"] += noise(3 * MIB)
 
     def check():
         for read in (mount.read, lambda name: probe.get(f"{hdfs.root}/{name}")):

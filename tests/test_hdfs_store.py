@@ -3,10 +3,11 @@
 import json
 import os
 
+from localcluster.client import finish
 from support import MIB, eventually, fails_with, noise
 
 
-def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client):
+def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client, local):
     mount = mount_on(hdfs)
     (mount.data / "names").mkdir()
     (mount.data / "space").mkdir()
@@ -24,9 +25,13 @@ def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client):
     assert mount.used("variant", "memory") == 0
     eventually(lambda: hdfs.is_closed("space/f"))
 
+    # Started first, since a child that inherits the file would complete it.
+    script = f"until [ -e {local}/go ]; do sleep 0.05; done; hdfs dfsadmin -safemode enter"
+    entering = client.start("sh", "-c", script)
     file = os.open(mount.data / "caught", os.O_WRONLY | os.O_CREAT)
     os.write(file, b"unsaved")
-    client.run("hdfs", "dfsadmin", "-safemode", "enter")
+    (local / "go").touch()
+    finish(entering)
     try:
         with fails_with("EROFS"):
             (mount.data / "d").mkdir()

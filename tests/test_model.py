@@ -1,25 +1,45 @@
 """The model test. `SEED=n` gives it other operations."""
 
+import multiprocessing
 import os
 
 import pytest
 
 from model import Model
+from stores import DirectoryStore, HdfsStore
 from support import need_root
 
 SOAK = [pytest.mark.soak, pytest.mark.timeout(3600)]
+# Each has a store and two mounts of its own. Much of a run is waiting.
+SIDE_BY_SIDE = 4
 
 
 @pytest.mark.parametrize(
     ("kind", "count", "upset_every"),
     [
-        ("directory", 10_000, 1000),
-        ("hdfs", 400, 150),
+        ("directory", 12_000, 1000),
+        ("hdfs", 400, 100),
         pytest.param("directory", 1_000_000, 5000, marks=SOAK),
         pytest.param("hdfs", 5000, 300, marks=SOAK),
     ],
 )
-def test_two_mounts_agree_with_the_reference(request, mount_on, kind, count, upset_every):
+def test_two_mounts_agree_with_the_reference(request, mount_on, local, kind, count, upset_every):
     need_root()
-    seed = os.environ.get("SEED", count)
-    Model(request.getfixturevalue(kind), mount_on, int(seed), upset_every).run(count)
+
+    def store(name):
+        if kind == "directory":
+            return DirectoryStore(local / name)
+        return HdfsStore(request.getfixturevalue("client"), f"/tests/{local.name}/{name}")
+
+    first = int(os.environ.get("SEED", count))
+    seeds = range(first, first + SIDE_BY_SIDE)
+    models = [Model(store(str(seed)), mount_on, seed, upset_every) for seed in seeds]
+    process = multiprocessing.get_context("fork").Process
+    runs = [
+        process(target=model.run, args=[count // SIDE_BY_SIDE], daemon=True) for model in models
+    ]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert [run.exitcode for run in runs] == [0] * SIDE_BY_SIDE

@@ -92,7 +92,7 @@ def test_metrics_parse_and_names_stay_labels(coordinator, directory, mount_on):
         ] * 2
         assert value(found, "cached_bytes", region="invariant", tier="memory") == MIB
     assert value(node, "fuse_seconds_bucket", operation="open", le="+Inf") >= 2
-    assert value(node, "store_seconds_count", operation="open") >= 2
+    assert value(node, "store_seconds_count", operation="fetch") == 1
     assert value(cluster, "coordinator_seconds_sum", operation="status") > 0
     assert value(cluster, "loop_iteration", loop=ODD) == 3
 
@@ -131,7 +131,8 @@ def test_each_miss_is_told_by_its_cause(coordinator, nodes, directory):
             file = ask(describe={"path": name})["file"]["file"]
             ticket = ask(open_split={"file": file, "fill": True, "job": job})["ticket"]
             if ticket["name"]:
-                (mount.path / ".memloop" / ticket["name"]).read_bytes()
+                with (mount.path / ".memloop" / ticket["name"]).open("rb", buffering=0) as split:
+                    split.read(ticket["end"])
             said = {key: ticket[key] for key in ("split", "outcome")}
             ask(account={"reads": [{"job": job, "bytes": ticket["end"], **said}]})
 

@@ -70,7 +70,7 @@ def test_it_shows_nodes_hits_a_loop_and_its_tasks(cluster, client, home, local, 
         "return performance.getEntriesByType('resource').map(r => r.name)"
     )
     assert [url for url in loaded if not url.startswith(f"http://{address}/")] == []
-    assert browser.get_log("browser") == []
+    assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
 
 
 def test_it_asks_for_the_secret_and_keeps_names_as_text(

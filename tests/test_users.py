@@ -51,7 +51,8 @@ def test_a_ticket_is_for_its_caller_alone(directory, mount_on):
         file = ask(describe={"path": "f"})["file"]["file"]
         name = ask(open_split={"file": file, "fill": True})["ticket"]["name"]
         assert as_nobody('cat "$1"', mount.path / ".memloop" / name).stdout == b""
-        assert (mount.path / ".memloop" / name).read_bytes() == b"secret"
+        with (mount.path / ".memloop" / name).open("rb", buffering=0) as ticket:
+            assert ticket.read(6) == b"secret"
 
 
 def test_a_call_past_the_limit_is_refused(directory, mount_on):

@@ -12,7 +12,6 @@ use futures::future::OptionFuture;
 use memloop_proto::NodeStatus;
 use memloop_proto::client::Contact;
 use procfs::Current;
-use rustix::process::{Resource, Rlimit};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -57,7 +56,8 @@ impl Daemon {
         let store = options.store.connect(&options.store_options).await?;
         let root = store.stat(Caller::this_process(), Path::new("")).await?;
         let scrapes = OptionFuture::from(options.metrics.map(metrics::listen)).await.transpose()?;
-        prepare_process();
+        // The kernel has applied each caller's own umask already.
+        rustix::process::umask(rustix::fs::Mode::empty());
         let cache = Cache::open(options.limits, &options.cache_dir)?;
         store.resume(&options.cache_dir).inspect_err(|_| cache.close())?;
         let identity = NodeStatus {
@@ -149,17 +149,6 @@ fn check_nesting(options: &Options, mountpoint: &Path) -> Result<()> {
             Err(Kind::Invalid.because("the mountpoint must be outside the store"))
         }
         _ => Ok(()),
-    }
-}
-
-fn prepare_process() {
-    // The kernel has applied each caller's own umask already.
-    rustix::process::umask(rustix::fs::Mode::empty());
-    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-    if let Err(error) =
-        rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })
-    {
-        tracing::warn!("cannot raise the limit on open files: {error}");
     }
 }
 

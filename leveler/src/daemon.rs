@@ -114,7 +114,6 @@ impl Leveler {
         if left > 0 {
             tracing::warn!("{what} the {left} containers that an earlier leveler left changed");
         }
-        raise_file_limit();
         let bind = |socket: &Path| {
             std::fs::remove_file(socket).or_else(|error| match error.kind() {
                 io::ErrorKind::NotFound => Ok(()),
@@ -213,14 +212,5 @@ async fn answer(board: &Mutex<Board>, listener: UnixListener) {
             tracing::debug!("cannot answer on the socket: {error}");
             tokio::time::sleep(REPORT_INTERVAL).await;
         }
-    }
-}
-
-/// A task costs a few descriptors, and the usual soft limit is 1,024.
-fn raise_file_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(errno) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::debug!("cannot raise the limit of open files: {errno}");
     }
 }

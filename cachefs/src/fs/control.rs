@@ -28,6 +28,8 @@ const BLOCK_SIZES: std::ops::RangeInclusive<u64> = 1 << 12..=1 << 40;
 #[derive(Default)]
 pub struct Exchange {
     call: Vec<u8>,
+    /// Lasts, since the kernel turns the first refusal into a short write.
+    is_overrun: bool,
     answer: Bytes,
     /// The last ticket issued here.
     ticket: Option<Arc<Ticket>>,
@@ -35,7 +37,8 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn receive(&mut self, data: &[u8]) -> Result<()> {
-        if self.call.len() + data.len() > MAX_CALL_BYTES {
+        self.is_overrun |= self.call.len() + data.len() > MAX_CALL_BYTES;
+        if self.is_overrun {
             self.call.clear();
             return Err(Kind::TooLarge.because("a call is at most 1 MiB"));
         }

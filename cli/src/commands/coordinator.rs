@@ -12,6 +12,7 @@ pub async fn run(args: CoordinatorArgs) -> anyhow::Result<()> {
     }
     let tls = tls_cert.zip(tls_key).map(|(certificate, key)| Tls { certificate, key });
     let options = Options { listen, secret: secret.read()?, tls, insecure, node_timeout };
+    super::raise_file_limit();
     let stop = super::stop_signal()?;
     let server = Server::bind(options).await.map_err(|error| match error {
         ServeError::Unguarded(_) => Usage(error.to_string()).into(),

@@ -24,6 +24,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
         coordinator: args.coordinator.as_deref().map(contact).transpose()?,
     };
     output::start_logging();
+    super::raise_file_limit();
     let stop = super::stop_signal()?;
     let leveler = Leveler::start(options)?;
     tracing::info!(

@@ -17,6 +17,7 @@ pub mod status;
 pub mod timeline;
 pub mod unmount;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Takes over SIGINT and SIGTERM at once, and ends when one arrives.
@@ -35,5 +36,13 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 fn announce_ready() {
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!("cannot tell systemd: {error}");
+    }
+}
+
+/// Each daemon has a descriptor open for every cached file, task or node.
+fn raise_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        crate::output::say(format_args!("cannot raise the limit on open files: {error}"));
     }
 }

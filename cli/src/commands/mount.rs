@@ -32,6 +32,7 @@ pub async fn run(args: Box<MountArgs>) -> Result<()> {
         return start_daemon().await;
     }
     let (log, mountpoint) = (options.cache_dir.join(LOG_FILE), options.mountpoint.clone());
+    super::raise_file_limit();
     let stop = super::stop_signal()?;
     let daemon = Daemon::start(options).await?;
     if detached && let Err(error) = detach(&log) {

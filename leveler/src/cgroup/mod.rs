@@ -129,7 +129,8 @@ impl Control {
             for (name, rule) in hierarchy.counting_rules(device) {
                 let file = directory.join(name);
                 if files::line_of(&files::read(&file)?, device).is_none() {
-                    self.journal.add(Undo::Write { file: file.clone(), text: format!("{device} 0") })?;
+                    self.journal
+                        .add(Undo::Write { file: file.clone(), text: format!("{device} 0") })?;
                     files::write(&file, rule)?;
                 }
             }

@@ -96,10 +96,14 @@ impl Session {
         &self.connections.web
     }
 
-    fn client(&self, active: usize) -> Result<Arc<Client>> {
+    async fn client(&self, active: usize) -> Result<Arc<Client>> {
         let clients = &self.connections.clients;
         if let Some(known) = clients.get(&self.user).filter(|known| known.0 == active) {
             return Ok(known.1.clone());
+        }
+        // The library never hears that a proxy has been refused, and would wait out the deadline.
+        if self.connections.kerberos().is_some() && !self.user.is_empty() {
+            self.web().status(&self.user, "/").await?;
         }
         let client = Arc::new(self.connections.connect(&self.user, active)?);
         clients.insert(self.user.clone(), (active, client.clone()));
@@ -113,9 +117,10 @@ impl Session {
         F: Future<Output = hdfs_native::Result<T>>,
     {
         let active = self.web().0.active();
+        let client = self.client(active).await?;
         let answer = tokio::select! {
             biased;
-            answer = in_time(call(self.client(active)?)) => answer,
+            answer = in_time(call(client)) => answer,
             () = self.web().0.superseded(active) => {
                 Err(Kind::TimedOut.because("another NameNode took over during the call"))
             }
