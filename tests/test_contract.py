@@ -28,7 +28,8 @@ def passes(cluster, conf, *options):
     command = [
         *("java", "-XX:TieredStopAtLevel=1", *options, "-cp", ":".join(map(str, class_path))),
         f"-Djdk.net.hosts.file={cluster.spec.hosts_file('master')}",
-        *("org.junit.platform.console.ConsoleLauncher", "execute", f"--reports-dir={reports}"),
+        *("org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors"),
+        f"--reports-dir={reports}",
         *(f"--select-class={suite.replace('/', '.')}" for suite in suites),
     ]
     # It names the mount, as in a container.

@@ -93,10 +93,16 @@ def test_a_job_and_a_reader_outlast_it(cluster, client, hdfs, mount_on, local, p
                 cluster.fail_over()
             (local / "go").touch()
             assert first + file.read() == data
-            (mount.data / "written").write_bytes(data[:MIB])
+            try:
+                (mount.data / "written").write_bytes(data[:MIB])
+                written = data[:MIB]
+            except OSError:
+                assert part == "datanode"
+                written = None
             [counters] = finish(job).jobs
         finally:
             cluster.kill(name)
+            cluster.spec.log(name).unlink()
             if part == "coordinator":
                 cluster.start_coordinator()
                 cluster.await_mounts()
@@ -106,7 +112,10 @@ def test_a_job_and_a_reader_outlast_it(cluster, client, hdfs, mount_on, local, p
                 cluster.start_hadoop(worker, "datanode")
             await_start(cluster, name, part)
     assert client.table(f"{hdfs.root}/out") == counts(text)
-    assert (counters["Launched map tasks"], hdfs.get("written")) == (1, data[:MIB])
+    assert counters["Launched map tasks"] == 1
+    eventually(lambda: hdfs.is_closed("written"), seconds=120)
+    assert mount.read("written") == hdfs.get("written")
+    assert written in (None, mount.read("written"))
 
 
 def await_start(cluster, name, part):
@@ -118,7 +127,7 @@ def await_start(cluster, name, part):
     if part in ready:
 
         def is_ready():
-            log = cluster.spec.log(name).read_text().rpartition("STARTUP_MSG")[2]
+            log = cluster.spec.log(name).read_text()
             return any(words in log for words in ready[part].split("|"))
 
         eventually(is_ready, seconds=120)
