@@ -42,6 +42,7 @@ def test_wordcount_of_text_and_gzip_is_the_same_and_the_second_run_hits(client, 
     assert second["Fallbacks to HDFS"] == 0
 
 
+@pytest.mark.soak
 def test_terasort_reads_its_predecessors_output_from_variant(client, home):
     def run(name, **how):
         rows, ordered, report = (f"{home}/{name}/{step}" for step in ("rows", "sorted", "report"))
@@ -65,6 +66,7 @@ def test_terasort_reads_its_predecessors_output_from_variant(client, home):
         assert hit_share(job, "Bytes from the Variant region") >= 0.99
 
 
+@pytest.mark.soak
 def test_grep_is_the_same_through_its_sequence_file(client, home):
     client.put(f"{home}/in", prose(int(1.5 * MIB)), blocksize=MIB)
     outputs = []

@@ -78,6 +78,7 @@ def test_a_reduce_shows_its_position(client, home, leveler):
     assert len(set(parts)) >= 3 and parts[0] < parts[-1]
 
 
+@pytest.mark.soak
 def test_without_the_adapter_a_second_run_is_estimated_from_the_first(client, home, local, cluster):
     need_root()
     put_work(client, f"{home}/in", [1])

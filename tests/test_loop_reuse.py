@@ -90,6 +90,7 @@ def test_mappers_that_touch_other_files_are_not_skipped(client, home, local, act
     assert why in last["notes"][0]
 
 
+@pytest.mark.soak
 def test_a_killed_worker_costs_only_time(cluster, client, home, local):
     ordered = Ordered(client, home, local, replication=2)
     options = ["-Ddfs.replication=2", "-Dmapreduce.client.submit.file.replication=2"]

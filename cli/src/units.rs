@@ -99,9 +99,9 @@ mod tests {
         #[test]
         fn a_size_is_never_guessed(text in "[0-9.,e+ -]{0,5}[kmgKMG]?(i?[bB])?") {
             if let Ok(bytes) = size(&text) {
-                let (number, unit) = text.split_at(text.find(|c: char| "kmgKMGibB".contains(c)).unwrap_or(text.len()));
+                let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
                 let unit = unit.to_lowercase();
-                let power = "kmg".find(unit.chars().next().unwrap_or('b')).map_or(0, |at| at as i32 + 1);
+                let power = "kmgtpe".find(unit.chars().next().unwrap_or('b')).map_or(0, |at| at as i32 + 1);
                 let base: f64 = if unit.len() == 2 { 1000.0 } else { 1024.0 };
                 let meant = number.trim().parse::<f64>().unwrap() * base.powi(power);
                 assert!((bytes as f64 - meant).abs() <= 1.0, "{text}");
