@@ -70,6 +70,17 @@ def test_a_stream_never_mixes_two_versions(hdfs, mount_on, probe_on):
         assert probe.get(f"{hdfs.root}/f") == new
 
 
+@pytest.mark.parametrize("verb", ["read", "pread"])
+def test_one_large_read_caches_its_splits_and_a_glance_does_not(hdfs, mount_on, probe_on, verb):
+    mount, data = mount_on(hdfs), noise(3 * MIB)
+    probe = probe_on(mount)
+    hdfs.put("f", data)
+    probe.do("open", f"{hdfs.root}/f")
+    assert probe.do(verb, 2 * MIB + 100) == data[: 2 * MIB + 100]
+    probe.do("close")
+    assert mount.ls("f")["cached_bytes"] == 2 * MIB
+
+
 def test_a_file_that_is_being_written_is_read_or_refused_and_not_cached(hdfs, mount_on, probe_on):
     mount, data = mount_on(hdfs), noise(2 * MIB + 1000)
     probe = probe_on(mount, "dfs.blocksize=1m", "memloop.write.enabled=false")

@@ -34,6 +34,10 @@ public final class Probe {
         break;
       case "read":
         return read(new byte[Integer.parseInt(text)]);
+      case "pread":
+        byte[] start = new byte[Integer.parseInt(text)];
+        in.readFully(0, start);
+        return start;
       case "close":
         in.close();
         break;

@@ -105,7 +105,9 @@ final class CachedFile {
       enter(position, true);
     }
     int limit = into.limit();
-    into.limit((int) Math.min(limit, into.position() + end - position));
+    // One large read of HDFS could otherwise take the whole split as a glance.
+    long most = Math.min(end - position, ticket == null ? Math.max(1, glance) : Long.MAX_VALUE);
+    into.limit((int) Math.min(limit, into.position() + most));
     try {
       int count = ticket == null ? 0 : fromMount(position, into);
       if (count == 0) {
