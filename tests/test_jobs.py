@@ -86,6 +86,7 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.soak
 def test_python_streaming_over_a_sequence_file_of_several_blocks(client, home, local):
     write = ["-Ddfs.blocksize=1m", "-Dmapreduce.randomtextwriter.totalbytes=2500000"]
     write.append("-Dmapreduce.randomtextwriter.bytespermap=2500000")

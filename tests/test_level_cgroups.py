@@ -100,11 +100,20 @@ def estimated(leveler, count):
     return eventually(tasks, PATIENCE)
 
 
+def shown(leveler, task, **expected):
+    """The task's status once it is as expected. It follows the cgroups, and they the estimates."""
+
+    def status():
+        found = [one for one in leveler.tasks() if one["pid"] == task.pid]
+        return found and expected.items() <= found[0].items() and found[0]
+
+    return eventually(status, PATIENCE)
+
+
 def test_the_task_behind_gets_more_cpu_and_all_is_restored_on_exit(node, level):
     tasks, leveler = node.skewed(), level(node)
     favoured(tasks)
-    first = leveler.tasks()[0]
-    assert (first["source"], first["bottleneck"], first["pid"]) == ("adapter", "cpu", tasks[0].pid)
+    first = shown(leveler, tasks[0], source="adapter", bottleneck="cpu")
     assert first["cpu_seconds"] > 0 and first["memory_bytes"] > 0
     assert cgroup_of(node.process.pid) == node.cgroup
     tasks.pop().kill()
@@ -169,8 +178,7 @@ def test_an_attempt_that_will_be_overtaken_is_not_favoured(node, level):
     node.start(9, 1000, attempt=1)
     tasks, leveler = node.skewed(), level(node)
     favoured(tasks)
-    [seen] = [task for task in leveler.tasks() if task["pid"] == doomed.pid]
-    assert (seen["share"], seen["note"]) == (1, "another attempt will end first")
+    assert shown(leveler, doomed, note="another attempt will end first")["share"] == 1
 
 
 def test_a_later_wave_takes_nothing_from_the_one_before(node, level):
@@ -217,8 +225,7 @@ def test_tasks_ahead_on_a_disk_without_weights_are_limited(disk, node, level):
     tasks, leveler = skewed_on(disk, node), level(node)
     eventually(lambda: all(read_limit_of(task.pid) for task in tasks[1:]), PATIENCE)
     assert not read_limit_of(tasks[0].pid)
-    seen = leveler.tasks()[1]
-    assert (seen["bottleneck"], seen["note"]) == ("disk", "") and seen["disk_bytes"] > 0
+    assert shown(leveler, tasks[1], bottleneck="disk", note="")["disk_bytes"] > 0
     leveler.stop()
     assert not any(read_limit_of(task.pid) for task in tasks)
 

@@ -67,6 +67,7 @@ def test_a_skewed_job_is_levelled_shown_and_drawn(client, home, leveler):
         assert sum(" on " in text for text in texts) == 6
 
 
+@pytest.mark.soak
 def test_a_reduce_shows_its_position(client, home, leveler):
     put_work(client, f"{home}/in", [1])
     *job, _, mapper = toil(

@@ -37,6 +37,7 @@ def test_pagerank_of_untidy_edge_lists_shuffles_them_once(client, home):
     assert client.names(f"{home}/out/ranks") == ["0", "2"]
 
 
+@pytest.mark.soak
 def test_descendants_end_when_nothing_new_is_found(client, home):
     client.put(f"{home}/in", b"1 2\n1 3\n2 4\n3 4\n5 1\n")
     run = client.run(*example("descendants", f"{home}/in", f"{home}/out", "--from", 1))
@@ -51,6 +52,7 @@ def lloyd(points, centroids):
     return [tuple(sum(x) / len(x) for x in zip(*nearest[at], strict=True)) for at in centroids]
 
 
+@pytest.mark.soak
 def test_kmeans_in_python_streaming(client, home):
     rng = random.Random(1)
     points = [(rng.gauss(rng.choice([0, 5]), 2), rng.gauss(0, 2)) for _ in range(2000)]

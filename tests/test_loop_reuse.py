@@ -65,7 +65,7 @@ class Ordered:
 
 @pytest.mark.parametrize(
     "off",
-    [[], SWITCHES, *(pytest.param([switch], marks=pytest.mark.soak) for switch in SWITCHES)],
+    [[], *(pytest.param(off, marks=pytest.mark.soak) for off in [SWITCHES, *zip(SWITCHES)])],
     ids=lambda off: f"without-{'-'.join(off) or 'nothing'}",
 )
 def test_combiner_secondary_sort_partitioner_and_multiple_inputs(client, home, local, off):
