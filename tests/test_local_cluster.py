@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from localcluster import processes
+from localcluster.client import finish
 from localcluster.spec import TARGET
 from support import eventually
 
@@ -41,3 +42,10 @@ def test_the_demo(fuse):
     printed, _ = process.communicate()
     assert (process.returncode, leftovers()) == (0, ([], []))
     assert "ranks match" in printed and "hits    by passthrough" in printed
+
+
+def test_a_command_that_logs_much_can_be_followed(client):
+    command = client.start("sh", "-c", "seq 100000 >&2; echo one; echo two")
+    assert command.stdout.readline() == "one\n"
+    done = finish(command)
+    assert (done.stdout, done.stderr.split()[-1]) == ("two\n", "100000")

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tempfile
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
@@ -32,6 +33,22 @@ class Run:
         ]
 
 
+class _Command(subprocess.Popen[str]):
+    """Logs to a file: a pipe would fill, and block it, while the caller follows only its output."""
+
+    def __init__(self, words: list[str], env: dict[str, str]) -> None:
+        self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        super().__init__(words, env=env, stdout=subprocess.PIPE, stderr=self._log, text=True)
+
+    def communicate(
+        self, input: str | None = None, timeout: float | None = None
+    ) -> tuple[str, str]:
+        stdout, _ = super().communicate(input, timeout)
+        with self._log as log:
+            log.seek(0)
+            return stdout, log.read()
+
+
 class Client:
     """Files go through WebHDFS, so they never touch MemLoop and no JVM has to start."""
 
@@ -42,9 +59,7 @@ class Client:
         env = self.cluster.env
         if stock:
             env["HADOOP_CONF_DIR"] = env["HADOOP_STOCK_CONF_DIR"]
-        words = [*self.cluster.spec.master.launcher, *map(str, command)]
-        pipe = subprocess.PIPE
-        return subprocess.Popen(words, env=env, stdout=pipe, stderr=pipe, text=True)
+        return _Command([*self.cluster.spec.master.launcher, *map(str, command)], env)
 
     def run(self, *command: object, stock: bool = False) -> Run:
         return finish(self.start(*command, stock=stock))
