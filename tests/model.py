@@ -116,12 +116,14 @@ class Model:
             length = min(self.random.choice([10, 8 * KIB, 2 * MIB]), len(data) - start)
             self.history.append(("of", name, len(data), start, length))
             try:
-                got = os.pread(descriptor, length, start)
+                while length:
+                    # The kernel hands over what it has before an error, which the next read gets.
+                    got = os.pread(descriptor, length, start)
+                    is_right = bool(got) and got == data[start : start + len(got)]
+                    assert is_right, (start, len(got))
+                    start, length = start + len(got), length - len(got)
             except OSError as error:
                 assert error.errno == errno.ESTALE
-            else:
-                is_right = got == data[start : start + length]
-                assert is_right, len(got)
 
     def replace(self, mount, name):
         data, mode = self.some_bytes(), 0o644

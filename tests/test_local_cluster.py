@@ -41,7 +41,7 @@ def test_the_demo(fuse):
     process = demo()
     printed, _ = process.communicate()
     assert (process.returncode, leftovers()) == (0, ([], []))
-    assert "ranks match" in printed and "hits    by passthrough" in printed
+    assert "ranks match" in printed and "read, by passthrough" in printed
 
 
 def test_a_command_that_logs_much_can_be_followed(client):
