@@ -50,7 +50,7 @@ def test_doctor_names_each_fault_with_its_fix(site, coordinator, directory, moun
 
 
 def test_one_job_needs_only_flags_and_is_explained(cluster, client, site, home):
-    client.put(f"{home}/in", text := prose(2 * MIB), blocksize=MIB)
+    client.put(f"{home}/in", text := prose(2 * MIB)[: 2 * MIB], blocksize=MIB)
     client.memloop("warm", client.uri(f"{home}/in"))
     where = cluster.spec.mountpoint("${env.NM_HOST}")
     flags = shlex.split(memloop("hadoop-conf", "--flags", "--mountpoint", where, env=site).stdout)
