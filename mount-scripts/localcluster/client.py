@@ -74,8 +74,12 @@ class Client:
         self, method: str, op: str, path: str, body: bytes | None = None, **query: object
     ) -> bytes:
         query = {"op": op, "user.name": getuser(), **query}
-        url = f"http://{self.cluster.addresses['webhdfs']}/webhdfs/v1{quote(path)}"
-        if op in ("CREATE", "APPEND", "OPEN"):
+        moves_bytes = op in ("CREATE", "APPEND", "OPEN")
+        address = self.cluster.addresses["webhdfs"]
+        if moves_bytes:
+            address, path = self.cluster.locate(path)
+        url = f"http://{address}/webhdfs/v1{quote(path)}"
+        if moves_bytes:
             ask = f"{url}?{urlencode({**query, 'noredirect': 'true'})}"
             where = urlsplit(json.loads(_send(method, ask, None))["Location"])
             worker = next(w for w in self.cluster.spec.workers if w.name == where.hostname)

@@ -21,10 +21,14 @@ from .spec import ADAPTER_JAR, EXAMPLES_JAR, MEMLOOP, ClusterError, Host, Spec
 _DAEMONS = {
     "namenode": "org.apache.hadoop.hdfs.server.namenode.NameNode",
     "datanode": "org.apache.hadoop.hdfs.server.datanode.DataNode",
+    "journalnode": "org.apache.hadoop.hdfs.qjournal.server.JournalNode",
+    "router": "org.apache.hadoop.hdfs.server.federation.router.DFSRouter",
     "resourcemanager": "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
     "nodemanager": "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
     "historyserver": "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer",
 }
+# The namespaces of a federation must share one cluster id.
+_FORMAT = ("-format", "-clusterid", "local")
 _START_SECONDS = 180
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -70,6 +74,9 @@ def running(spec: Spec, kind: "type[Cluster] | None" = None) -> Iterator["Cluste
 class Cluster:
     """The processes of one cluster, as seen by the program that started them."""
 
+    # The names in `addresses` that a kind of cluster needs besides the usual ones.
+    more_services: Sequence[str] = ()
+
     def __init__(self, spec: Spec) -> None:
         if not re.fullmatch(r"[\w./+@-]+", str(spec.root)):
             raise ClusterError(
@@ -78,7 +85,7 @@ class Cluster:
             )
         self.spec = spec
         self.jars = jars.install(spec.hadoop_version)
-        self.addresses = site.pick_addresses(spec)
+        self.addresses = site.pick_addresses(spec, self.more_services)
         self.store = f"hdfs://{self.addresses['namenode']}"
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
         self._java_home = Path(shutil.which("java") or "java").resolve().parents[1]
@@ -156,12 +163,17 @@ class Cluster:
         ]
         self.spawn(f"{worker.name}-mount", worker, command)
 
+    def start_mounts(self) -> None:
+        for worker in self.spec.workers:
+            self.start_mount(worker)
+        self.await_mounts()
+
     def start_hadoop(self, host: Host, daemon: str) -> None:
         self.spawn(f"{host.name}-{daemon}", host, self.java(host, daemon))
 
     def format_hdfs(self, *options: str) -> None:
         master = self.spec.master
-        self.spawn("format", master, [*self.java(master, "namenode"), *options, "-format"])
+        self.spawn("format", master, [*self.java(master, "namenode"), *options, *_FORMAT])
         if self.daemons.pop("format").wait() != 0:
             raise self._failure("format")
 
@@ -170,9 +182,12 @@ class Cluster:
         self.start_hadoop(self.spec.master, "namenode")
 
     def await_data_nodes(self) -> None:
+        self.await_data_nodes_at("webhdfs")
+
+    def await_data_nodes_at(self, service: str) -> None:
         self._await(
             "the DataNodes",
-            "webhdfs",
+            service,
             "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState",
             lambda answer: answer["beans"][0]["NumLiveDataNodes"],
         )
@@ -201,6 +216,20 @@ class Cluster:
         """The JSON that one of the master's services has at `path`."""
         with _direct.open(f"http://{self.addresses[service]}{path}", timeout=10) as answer:
             return json.load(answer)
+
+    def locate(self, path: str) -> tuple[str, str]:
+        """The WebHDFS address of the NameNode that has a file, and the file's path there."""
+        return self.addresses["webhdfs"], path
+
+    def through(self, name_node: str) -> "Cluster":
+        """The cluster as a client of only that NameNode sees it, where there are several."""
+        view = Cluster(self.spec)
+        view.addresses = self.addresses | {
+            "namenode": self.addresses[name_node],
+            "webhdfs": self.addresses[f"{name_node}-web"],
+        }
+        view.store = f"hdfs://{self.addresses[name_node]}"
+        return view
 
     def _configure(self) -> None:
         spec = self.spec
@@ -232,9 +261,8 @@ class Cluster:
         for worker in workers:
             self.start_hadoop(worker, "datanode")
         self.await_data_nodes()
-        for worker in workers:
-            self.start_mount(worker)
-        self.await_mounts()
+        if self.spec.mounts:
+            self.start_mounts()
         if self.spec.yarn:
             self.start_hadoop(master, "historyserver")
             # After the mounts, since their local directories may be on scratch/.
@@ -252,12 +280,12 @@ class Cluster:
             f" -Djava.io.tmpdir={self.spec.tmp_dir(owner)}"
         )
 
-    def java(self, host: Host, daemon: str) -> list[str]:
+    def java(self, host: Host, daemon: str, more_jars: Sequence[Path] = ()) -> list[str]:
         self.spec.tmp_dir(host.name).mkdir(parents=True, exist_ok=True)
         options = self._java_options(host, host.name).split()
         if daemon == "datanode":
             options.remove("-XX:TieredStopAtLevel=1")  # it moves every byte that is measured
-        class_path = f"{self.jars.all}:{self.spec.conf_dir(host.name)}"
+        class_path = ":".join(map(str, [self.jars.all, self.spec.conf_dir(host.name), *more_jars]))
         logs = f"-Dhadoop.log.dir={self.spec.root / 'logs'}"
         return ["java", "-Xmx768m", logs, *options, "-cp", class_path, _DAEMONS[daemon]]
 
@@ -275,13 +303,17 @@ class Cluster:
 
     def _await(self, what: str, service: str, path: str, ready: Callable[[Any], int]) -> None:
         """Waits until `ready` counts every worker in the service's answer."""
+        self.await_that(what, lambda: ready(self.get(service, path)) >= len(self.spec.workers))
+
+    def await_that(self, what: str, has_started: Callable[[], bool]) -> None:
+        """Waits for a part of the cluster, and fails as soon as any daemon has ended."""
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
             for name, daemon in self.daemons.items():
                 if daemon.poll() is not None:
                     raise self._failure(name)
             with suppress(OSError, LookupError, ValueError):
-                if ready(self.get(service, path)) >= len(self.spec.workers):
+                if has_started():
                     return
             time.sleep(0.2)
         logs = self.spec.root / "logs"

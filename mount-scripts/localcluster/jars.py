@@ -16,6 +16,7 @@ JAVA_OPTIONS = (
     "-XX:+UseSerialGC -XX:-UsePerfData -Djava.net.preferIPv4Stack=true"
     " --add-opens=java.base/java.lang=ALL-UNNAMED"
 )
+_DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 # The jars that every client, application master and task loads much of.
 _SHARED_JARS = re.compile(
     r"(hadoop-(common|auth|hdfs-client|mapreduce-client-(app|common|core|jobclient)"
@@ -46,6 +47,16 @@ class Jars:
     def named(self, artifact: str) -> Path:
         return next((self.home / "lib").glob(f"{artifact}-[0-9]*.jar"))
 
+    def extra(self, artifact: str) -> Path:
+        """One of Hadoop's jars that few clusters need, so it is fetched only when one asks."""
+        version, directory = self.home.name, self.home / "extra"
+        jar = directory / f"{artifact}-{version}.jar"
+        if not jar.exists():
+            name = f"org.apache.hadoop:{artifact}:{version}"
+            options = [f"-Dartifact={name}", f"-DoutputDirectory={directory}"]
+            _run(f"fetch {name}", ["mvn", "-q", "-B", f"{_DEPENDENCY_PLUGIN}:copy", *options])
+        return jar
+
 
 def install(version: str) -> Jars:
     """Returns the jars of `version`, fetching them the first time."""
@@ -70,7 +81,7 @@ def _run(what: str, command: list[str]) -> None:
 def _fetch(version: str, jars: Jars) -> None:
     jars.home.mkdir(parents=True, exist_ok=True)
     pom = shutil.copy(Path(__file__).with_name("jars.pom.xml"), jars.home / "pom.xml")
-    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+    goal = f"{_DEPENDENCY_PLUGIN}:copy-dependencies"
     options = [f"-Dhadoop.version={version}", "-DincludeScope=runtime", "-DoutputDirectory=lib"]
     _run(f"fetch Hadoop {version}", ["mvn", "-q", "-B", "-f", str(pom), goal, *options])
     # Test jars carry configuration files and service providers that a real cluster lacks.

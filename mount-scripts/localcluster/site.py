@@ -1,7 +1,7 @@
 """Writes the Hadoop configuration of a local cluster."""
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -46,9 +46,9 @@ def free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in probes]
 
 
-def pick_addresses(spec: Spec) -> dict[str, str]:
+def pick_addresses(spec: Spec, more: Sequence[str] = ()) -> dict[str, str]:
     """A free port for each service of the master, so that clusters can run side by side."""
-    names = [*_SERVICES, "coordinator"]
+    names = [*_SERVICES, "coordinator", *more]
     ports = zip(names, free_ports(len(names)), strict=True)
     return {name: f"{spec.master.address}:{port}" for name, port in ports}
 
@@ -66,7 +66,7 @@ def write_all(
         _write_dir(spec.conf_dir(host.name), {**stock, **_daemons(spec, host)})
         _write_hosts(spec, host)
         # HDFS's HTTP servers need these to exist. Their pages are not in the jars.
-        for pages in ("hdfs", "datanode", "static"):
+        for pages in ("hdfs", "datanode", "journal", "router", "static"):
             (spec.conf_dir(host.name) / "webapps" / pages).mkdir(parents=True)
 
 

@@ -49,6 +49,8 @@ class Spec:
     master: Host = Host("master", "127.0.0.1")
     workers: tuple[Host, ...] = (Host("worker1", "127.0.0.2"), Host("worker2", "127.0.0.3"))
     yarn: bool = True
+    # Without them, `Cluster.start_mounts` starts them later.
+    mounts: bool = True
     slots: int = 4
     mount_flags: tuple[str, ...] = ("--memory", "1GiB", "--disk", "4GiB")
     # Tasks of a second or two end before the optimising compiler has paid for itself.

@@ -1,0 +1,1 @@
+"""Local clusters that are set up as unusual sites are. Each is a kind for `cluster.running`."""
