@@ -39,17 +39,12 @@ public final class Locations {
   /** Changes the locations that were added, in place. */
   public void redirect(Coordinator coordinator) throws IOException {
     List<Json> placements = coordinator.place(work, Collections.emptyList());
+    Replicas replicas = new Replicas();
+    for (BlockLocation block : blocks) {
+      replicas.learn(block);
+    }
     for (int i = 0; i < placements.size(); i++) {
-      String[] hosts = placements.get(i).texts("cached_on").toArray(new String[0]);
-      if (hosts.length > 0) {
-        BlockLocation block = blocks.get(i);
-        block.setHosts(hosts);
-        block.setNames(hosts);
-        block.setCachedHosts(null);
-        block.setTopologyPaths(null);
-        block.setStorageIds(null);
-        block.setStorageTypes(null);
-      }
+      replicas.moveTo(placements.get(i).texts("cached_on"), blocks.get(i));
     }
   }
 
