@@ -116,10 +116,8 @@ public final class Streams {
     if (!writes || !fromStart || !isCached(path) || !mount.isUsable()) {
       return plain;
     }
-    // By id, so that the copy is never published as a file that has taken this one's name.
-    Path byId =
-        new Path("/.reserved/.inodes/" + ((DFSOutputStream) plain.getWrappedStream()).getFileId());
-    Copy copy = new Copy(mount, blockSize, () -> reference(path, ContentKeys.of(fs, byId)));
+    long id = ((DFSOutputStream) plain.getWrappedStream()).getFileId();
+    Copy copy = new Copy(mount, blockSize, () -> reference(path, WrittenFile.keyOf(fs, path, id)));
     return new CopyingDataOutput((HdfsDataOutputStream) plain, copy);
   }
 }
