@@ -29,6 +29,7 @@ def test_doctor_passes_a_sound_cluster(cluster):
     checks = doctor(cluster.spec.mountpoint("worker1"), env=cluster.env, status=0)
     for name in ("passthrough", "cgroups", "memory"):
         assert checks.pop(name)["state"] in ("ok", "warn")
+    assert "core-site.xml names MemLoop's class" in checks.pop("file-system")["detail"]
     assert [check["state"] for check in checks.values()] == ["ok"] * 8, checks
 
 
@@ -49,11 +50,65 @@ def test_doctor_names_each_fault_with_its_fix(site, coordinator, directory, moun
     assert [checks[name]["state"] for name in ("coordinator", "jar")] == ["fail"] * 2
 
 
-def test_one_job_needs_only_flags_and_is_explained(cluster, client, site, home):
+def hadoop_conf(cluster, env, *flags):
+    where = ["--mountpoint", cluster.spec.mountpoint("${env.NM_HOST}")]
+    return json.loads(memloop("hadoop-conf", "--json", *where, *flags, env=env).stdout)
+
+
+@pytest.mark.soak
+def test_doctor_follows_a_jobs_paths_to_the_cache(cluster, site, local):
+    def examine(name, settings, status=0):
+        env = sites.with_settings(site, local / name, settings)
+        return doctor(cluster.spec.mountpoint("worker1"), env=env, status=status)["file-system"]
+
+    every_job, view = hadoop_conf(cluster, site, "--mapred-site"), sites.view_distributed(cluster)
+    assert examine("plain", every_job)["state"] == "ok"
+    assert examine("view", view | every_job)["state"] == "ok"
+    replaced = examine("replaced", view | hadoop_conf(cluster, site), status=1)
+    assert "ViewDistributedFileSystem" in replaced["fix"]
+    unused = examine("unused", every_job | {"fs.hdfs.impl": view["fs.hdfs.impl"]})
+    assert "past the cache" in unused["detail"]
+
+
+@pytest.mark.soak
+def test_the_settings_for_every_job_do_not_harm_a_client_without_the_jar(cluster, site, local):
+    def lists(name, *flags):
+        env = sites.with_settings(site, local / name, hadoop_conf(cluster, site, *flags))
+        return subprocess.run(["hadoop", "fs", "-ls", "/"], env=env, capture_output=True, text=True)
+
+    assert lists("shared", "--mapred-site").returncode == 0
+    assert "MemLoopFileSystem not found" in lists("own").stderr
+    assert "--mapred-site" in memloop("hadoop-conf", env=site).stderr
+
+
+def test_hadoop_conf_keeps_a_mount_table_and_warns_of_another_class(local):
+    def said(name, text):
+        (local / name).mkdir()
+        (local / name / "core-site.xml").write_text(text)
+        done = memloop("hadoop-conf", "--json", env={"HADOOP_CONF_DIR": str(local / name)})
+        ours = [key for key, value in json.loads(done.stdout).items() if "FileSystem" in value]
+        return ours, done.stderr
+
+    named = (
+        "<configuration><property><name>fs.hdfs.impl</name><value>\n  {}\n</value></property>"
+        "</configuration>"
+    ).format
+    for name in ("hdfs.ViewDistributedFileSystem", "fs.viewfs.ViewFileSystemOverloadScheme"):
+        below = ["fs.viewfs.overload.scheme.target.hdfs.impl"]
+        assert said(name, named(f"org.apache.hadoop.{name}")) == (below, "")
+    ours, warning = said("own", named("com.example.Audited"))
+    assert ours == ["fs.hdfs.impl"] and "com.example.Audited" in warning
+    ours, warning = said("broken", "<configuration>")
+    assert ours == ["fs.hdfs.impl"] and "core-site.xml" in warning
+
+
+@pytest.mark.parametrize("own_loader", [False, pytest.param(True, marks=pytest.mark.soak)])
+def test_one_job_needs_only_flags_and_is_explained(cluster, client, site, home, own_loader):
     client.put(f"{home}/in", text := prose(2 * MIB)[: 2 * MIB], blocksize=MIB)
     client.memloop("warm", client.uri(f"{home}/in"))
     where = cluster.spec.mountpoint("${env.NM_HOST}")
     flags = shlex.split(memloop("hadoop-conf", "--flags", "--mountpoint", where, env=site).stdout)
+    flags.append(f"-Dmapreduce.job.classloader={json.dumps(own_loader)}")
     job = example(client, "wordcount", "-libjars", ADAPTER_JAR, *flags, f"{home}/in", f"{home}/out")
     done = subprocess.run(job, env=site, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -78,6 +133,22 @@ def test_compare_runs_a_job_off_and_on_in_turn(cluster, client, site, home):
     assert on["runs"][1]["cache_bytes"] >= len(text) > 10 * on["runs"][1]["hdfs_bytes"]
     assert found["speedup"] == pytest.approx(off["median_seconds"] / on["median_seconds"])
     assert client.table(f"{home}/off-2") == client.table(f"{home}/on-2") == counts(text)
+
+
+@pytest.mark.soak
+def test_compare_keeps_the_commands_own_jars_and_the_sites_mount_table(
+    cluster, client, site, home, local
+):
+    client.put(f"/vault{home}/in", text := prose(MIB // 4))
+    client.memloop("warm", client.uri(f"/vault{home}/in"))
+    env = sites.with_settings(site, local / "view", sites.view_distributed(cluster))
+    flags = ["--runs=1", "--json", "--mountpoint", cluster.spec.mountpoint("${env.NM_HOST}")]
+    flags += ["--", *example(client, "wordcount", "-libjars", site["HADOOP_STREAMING_JAR"])]
+    flags += ["-Dmemloop.placement.wait=60s", f"/linked{home}/in", f"/linked{home}/{{run}}"]
+    found = json.loads(subprocess.check_output([MEMLOOP, "compare", *flags], env=env))
+    assert [found[side]["runs"][0]["cache_bytes"] for side in ("off", "on")] == [0, len(text)]
+    for run in ("off-1", "on-1"):
+        assert client.table(f"/vault{home}/{run}") == counts(text)
 
 
 def test_compare_stops_at_a_failure_and_shows_why(cluster):

@@ -4,6 +4,7 @@
 mod args;
 mod commands;
 mod config;
+mod file_system;
 mod files;
 mod hadoop;
 mod loop_file;

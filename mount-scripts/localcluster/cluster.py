@@ -212,6 +212,11 @@ class Cluster:
             lambda answer: answer["clusterMetrics"]["activeNodes"],
         )
 
+    def await_history_server(self) -> None:
+        self.await_that(
+            "the history server", lambda: bool(self.get("history-web", "/ws/v1/history"))
+        )
+
     def get(self, service: str, path: str) -> Any:
         """The JSON that one of the master's services has at `path`."""
         with _direct.open(f"http://{self.addresses[service]}{path}", timeout=10) as answer:
@@ -242,7 +247,10 @@ class Cluster:
             *("--coordinator", self.addresses["coordinator"]),
             *("--mountpoint", str(spec.mountpoint("${env.NM_HOST}"))),
         ]
-        site.write_all(spec, self.jars, self.addresses, json.loads(subprocess.check_output(ask)))
+        # Not this machine's own Hadoop configuration, to which the settings would be fitted.
+        env = {**os.environ, "HADOOP_CONF_DIR": str(spec.conf_dir("stock"))}
+        switch = json.loads(subprocess.check_output(ask, env=env))
+        site.write_all(spec, self.jars, self.addresses, switch)
         (spec.root / "bin" / "memloop").symlink_to(MEMLOOP)
         for tool in ("hadoop", "hdfs", "yarn", "mapred"):
             shutil.copy(Path(__file__).with_name("hadoop.sh"), spec.root / "bin" / tool)
@@ -269,9 +277,7 @@ class Cluster:
             for worker in workers:
                 self.start_hadoop(worker, "nodemanager")
             self.await_node_managers()
-            self._await(
-                "the history server", "history-web", "/ws/v1/history", lambda _: len(workers)
-            )
+            self.await_history_server()
 
     def _java_options(self, host: Host, owner: str) -> str:
         return (

@@ -60,10 +60,10 @@ def write_all(
     stock = {**_hdfs(addresses), **_yarn(spec), **_mapreduce(spec, jars), **spec.settings}
     stock |= {key: addresses[name] for name, key in _SERVICES.items()}
     client = {**stock, "hadoop.tmp.dir": str(spec.tmp_dir("client"))}
-    _write_dir(spec.conf_dir("stock"), client)
-    _write_dir(spec.conf_dir("memloop"), {**client, **memloop})
+    write_dir(spec.conf_dir("stock"), client)
+    write_dir(spec.conf_dir("memloop"), {**client, **memloop})
     for host in (spec.master, *spec.workers):
-        _write_dir(spec.conf_dir(host.name), {**stock, **_daemons(spec, host)})
+        write_dir(spec.conf_dir(host.name), {**stock, **_daemons(spec, host)})
         _write_hosts(spec, host)
         # HDFS's HTTP servers need these to exist. Their pages are not in the jars.
         for pages in ("hdfs", "datanode", "journal", "router", "static"):
@@ -160,7 +160,8 @@ def _write_hosts(spec: Spec, me: Host) -> None:
     spec.hosts_file(me.name).write_text("".join(lines) + "127.0.0.1 localhost\n")
 
 
-def _write_dir(directory: Path, settings: Mapping[str, str]) -> None:
+def write_dir(directory: Path, settings: Mapping[str, str]) -> None:
+    """Makes a configuration directory, with each setting in its usual file."""
     files: dict[str, str] = {}
     for key, value in sorted(settings.items()):
         name = _SITE_FILES.get(key.split(".")[0], "core-site.xml")

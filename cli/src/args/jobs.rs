@@ -52,6 +52,9 @@ pub struct HadoopConfArgs {
     /// pays only where the disks are slow, and a crash of the mount then fails the node's tasks
     #[arg(long, conflicts_with = "flags")]
     pub scratch: bool,
+    /// Print the settings that switch MemLoop on for every MapReduce job, and for no other program
+    #[arg(long, conflicts_with = "scratch")]
+    pub mapred_site: bool,
     /// Print -D flags for one job, quoted for a shell, and not XML
     #[arg(long)]
     pub flags: bool,

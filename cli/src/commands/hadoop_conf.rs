@@ -1,10 +1,13 @@
 //! `memloop hadoop-conf`.
 
 use memloop_cachefs::SCRATCH_DIR;
+use memloop_cachefs::store::HadoopConf;
 
 use crate::args::HadoopConfArgs;
-use crate::hadoop::{self, Settings};
-use crate::{Usage, output};
+use crate::hadoop::{self, FILE_SYSTEM_KEY, SITE_FILES, Settings};
+use crate::{Usage, file_system, output};
+
+const JOB_FILE_SYSTEM_KEY: &str = "memloop.job.filesystem";
 
 fn for_scratch(mountpoint: &str) -> anyhow::Result<Settings> {
     if mountpoint.contains("${env.NM_HOST}") || mountpoint.contains(',') {
@@ -20,10 +23,38 @@ fn for_scratch(mountpoint: &str) -> anyhow::Result<Settings> {
     ]))
 }
 
+/// These name no class, so a program that reads them and lacks the jar is not harmed.
+fn for_mapred_site(args: &HadoopConfArgs) -> anyhow::Result<Settings> {
+    let mut settings = hadoop::switched_on(&args.cluster, &args.mountpoint)?;
+    settings.remove(FILE_SYSTEM_KEY);
+    settings.insert(JOB_FILE_SYSTEM_KEY, true.to_string());
+    Ok(settings)
+}
+
+fn for_one_program(args: &HadoopConfArgs) -> anyhow::Result<Settings> {
+    let mut settings = hadoop::switched_on(&args.cluster, &args.mountpoint)?;
+    let directory = HadoopConf::directory();
+    let site = HadoopConf::from_files(SITE_FILES.map(|name| directory.join(name)));
+    let site = site.unwrap_or_else(|error| {
+        output::say(format_args!("{error}; these settings are for a site with no mount table"));
+        HadoopConf::default()
+    });
+    let (key, _) = file_system::fit_to_site(&mut settings, &site);
+    if !args.flags && !args.json {
+        output::say(format_args!(
+            "every program that reads {key} needs MemLoop's jar; for site files that Spark or others share, use --mapred-site"
+        ));
+    }
+    Ok(settings)
+}
+
 pub fn run(args: HadoopConfArgs) -> anyhow::Result<()> {
-    let settings = match args.scratch {
-        true => for_scratch(&args.mountpoint)?,
-        false => hadoop::switched_on(&args.cluster, &args.mountpoint)?,
+    let settings = if args.scratch {
+        for_scratch(&args.mountpoint)?
+    } else if args.mapred_site {
+        for_mapred_site(&args)?
+    } else {
+        for_one_program(&args)?
     };
     output::report(args.json, &settings, |settings| match args.flags {
         true => settings.iter().map(flag).collect::<Vec<_>>().join(" "),

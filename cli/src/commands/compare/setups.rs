@@ -9,9 +9,8 @@ use memloop_cachefs::store::HadoopConf;
 use tempfile::TempDir;
 
 use crate::args::{CompareArgs, DEFAULT_MOUNTPOINT};
-use crate::hadoop::{self, FILE_SYSTEM_KEY, FRAMEWORK_KEY, MOUNTPOINT_KEY, SITE_FILES, Settings};
-
-const JARS_KEY: &str = "tmpjars";
+use crate::file_system;
+use crate::hadoop::{self, FRAMEWORK_KEY, MOUNTPOINT_KEY, SITE_FILES, Settings};
 
 pub struct Setups {
     directory: TempDir,
@@ -51,26 +50,19 @@ impl Setups {
     pub fn make(args: &CompareArgs) -> Result<Self> {
         let original = std::path::absolute(HadoopConf::directory())?;
         let site = HadoopConf::from_files(SITE_FILES.map(|name| original.join(name)))?;
-        let off = Settings::from([
-            (FILE_SYSTEM_KEY, "org.apache.hadoop.hdfs.DistributedFileSystem".to_owned()),
-            (FRAMEWORK_KEY, "yarn".to_owned()),
-        ]);
         let mountpoint = args.mountpoint.as_deref().unwrap_or(DEFAULT_MOUNTPOINT);
         let mut on = hadoop::switched_on(&args.cluster, mountpoint)?;
+        let off = Settings::from([
+            file_system::fit_to_site(&mut on, &site),
+            (FRAMEWORK_KEY, "yarn".to_owned()),
+        ]);
         if args.mountpoint.is_none() && site.get(MOUNTPOINT_KEY).is_some() {
             on.remove(MOUNTPOINT_KEY);
         }
         if let Some(key) = on.keys().find(|key| site.is_final(key)) {
             anyhow::bail!("{key} is final in {}, so it cannot be switched", original.display());
         }
-        // Where MemLoop is on already, the tasks have the jar.
         let jar = args.jar.find()?;
-        if let Some(jar) =
-            jar.as_ref().filter(|_| site.get(FRAMEWORK_KEY) != on.get(FRAMEWORK_KEY).cloned())
-        {
-            let jars = site.list(JARS_KEY).into_iter().chain([format!("file://{}", jar.display())]);
-            on.insert(JARS_KEY, jars.collect::<Vec<_>>().join(","));
-        }
         let directory = TempDir::with_prefix("memloop-compare-")?;
         for (is_on, settings) in [(false, off), (true, on)] {
             write(&directory.path().join(name_of(is_on)), &original, &settings).with_context(

@@ -6,7 +6,7 @@ use std::path::Path;
 use memloop_proto::{ClusterStatus, NodeStatus};
 
 use super::survey::{NodeManager, Survey};
-use super::{Check, Finding};
+use super::{Check, Finding, file_system};
 use crate::args::ClusterArgs;
 use crate::nodes::Coordinator;
 use crate::output::bytes;
@@ -33,6 +33,11 @@ pub async fn examine(args: &ClusterArgs, installed: Option<&Path>) -> Vec<Findin
         Ok(survey) => jar(survey),
         Err(error) => JAR.fail(error, "put Hadoop's bin directory on PATH, and give --jar"),
     });
+    let surveyed = survey.as_ref().ok();
+    found.push(file_system::examine(
+        surveyed.and_then(|survey| survey.file_system.as_ref()),
+        surveyed.is_some_and(|survey| survey.is_on),
+    ));
     found.extend(match (status, survey) {
         (_, Ok(Survey { yarn_error: Some(why), .. })) => [
             NAMES.fail(
@@ -82,11 +87,11 @@ fn versions(status: Option<&ClusterStatus>, survey: Option<&Survey>) -> Finding 
 }
 
 fn jar(survey: &Survey) -> Finding {
-    let missing = "no memloop-hadoop jar is on the tasks' class path";
-    let fix = "add it to mapreduce.application.classpath, or give each job -libjars";
     match &survey.task_jars[..] {
-        [] if survey.is_on => JAR.fail(format_args!("MemLoop is on, but {missing}"), fix),
-        [] => JAR.warn(missing, fix),
+        [] => JAR.warn(
+            "no memloop-hadoop jar is on the tasks' class path, so each job must bring it",
+            "link it into $HADOOP_HOME/share/hadoop/common/lib on every machine, or give each job -libjars",
+        ),
         [jar] => JAR.ok(format_args!("tasks load {}", jar.path)),
         many => JAR.warn(
             format_args!("tasks find several: {}", some_of(many.iter().map(|jar| &jar.path))),

@@ -1,6 +1,7 @@
 //! `memloop doctor`. It changes nothing.
 
 mod cluster;
+mod file_system;
 mod machine;
 mod survey;
 

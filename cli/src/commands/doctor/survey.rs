@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::file_system::FileSystem;
 use crate::hadoop;
 
 const CLASS: &str = "io.memloop.hadoop.submit.Survey";
@@ -31,6 +32,8 @@ pub struct Survey {
     pub is_on: bool,
     /// The adapter's jars on a task's class path, as that is on this machine.
     pub task_jars: Vec<Jar>,
+    /// An earlier release's jar does not tell.
+    pub file_system: Option<FileSystem>,
     pub node_managers: Vec<NodeManager>,
     /// Why those could not be listed.
     pub yarn_error: Option<String>,

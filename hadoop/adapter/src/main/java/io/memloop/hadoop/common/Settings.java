@@ -11,6 +11,7 @@ public final class Settings {
   public static final String TLS_CA = "memloop.tls.ca";
   public static final String MOUNTPOINT = "memloop.mountpoint";
   public static final String MOUNT_UID = "memloop.mount.uid";
+  public static final String JOB_FILE_SYSTEM = "memloop.job.filesystem";
   public static final String PATHS = "memloop.paths";
   public static final String READ = "memloop.read.enabled";
   public static final String WRITE = "memloop.write.enabled";

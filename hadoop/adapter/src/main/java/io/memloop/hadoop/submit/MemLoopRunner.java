@@ -15,6 +15,7 @@ import java.util.concurrent.Callable;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.YARNRunner;
 import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.JobStatus;
@@ -36,6 +37,9 @@ final class MemLoopRunner extends YARNRunner {
   /** Null unless the job being submitted is part of a loop. */
   private String loopTag;
 
+  /** Null unless the job being submitted takes the adapter with it. */
+  private ShippedJar shipped;
+
   private MemLoopRunner(Configuration conf) {
     super(conf);
     this.conf = conf;
@@ -43,6 +47,7 @@ final class MemLoopRunner extends YARNRunner {
 
   /** Typed so that the provider loads without YARN's classes, as it must in every client. */
   static ClientProtocol of(Configuration conf) {
+    FileSystemChoice.applyToJob(conf);
     return new MemLoopRunner(conf);
   }
 
@@ -63,6 +68,7 @@ final class MemLoopRunner extends YARNRunner {
       List<StagedSplit> maps = loopJob.prepare(StagedSplit.readAll(job, dir, conf));
       plan(dir, () -> maps, loopJob::filesOfPartitions);
     }
+    shipped = ShippedJar.stage(conf, dir);
     return super.submitJob(job, submitDir, credentials);
   }
 
@@ -94,8 +100,12 @@ final class MemLoopRunner extends YARNRunner {
   @Override
   public ApplicationSubmissionContext createApplicationSubmissionContext(
       Configuration jobConf, String submitDir, Credentials credentials) throws IOException {
+    Configuration launch = shipped == null ? jobConf : shipped.addArchive(new JobConf(jobConf));
     ApplicationSubmissionContext submission =
-        super.createApplicationSubmissionContext(jobConf, submitDir, credentials);
+        super.createApplicationSubmissionContext(launch, submitDir, credentials);
+    if (shipped != null) {
+      shipped.addToClassPath(submission.getAMContainerSpec().getEnvironment(), jobConf);
+    }
     if (!isUber(jobConf)) {
       ContainerLaunchContext master = submission.getAMContainerSpec();
       List<String> commands = new ArrayList<>(master.getCommands());

@@ -6,32 +6,24 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRConfig;
-import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.yarn.api.records.NodeReport;
 import org.apache.hadoop.yarn.api.records.NodeState;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.exceptions.YarnException;
-import org.apache.hadoop.yarn.util.Apps;
 
 /** Prints, as one line of JSON, what {@code memloop doctor} needs to know from Hadoop. */
 public final class Survey {
   private static final String VERSION = "META-INF/maven/io.memloop/memloop-hadoop/pom.properties";
-  private static final Pattern VARIABLE = Pattern.compile("(?:\\$\\{?|\\{\\{)(\\w+)\\}{0,2}");
 
   private Survey() {}
 
@@ -51,6 +43,8 @@ public final class Survey {
             isOn,
             "task_jars",
             taskJars(conf),
+            "file_system",
+            FileSystemSurvey.take(conf),
             "node_managers",
             managers,
             "yarn_error",
@@ -77,24 +71,9 @@ public final class Survey {
   }
 
   private static List<Json> taskJars(Configuration conf) throws IOException {
-    String mapreduce =
-        conf.get(
-            MRJobConfig.MAPREDUCE_APPLICATION_CLASSPATH,
-            MRJobConfig.DEFAULT_MAPREDUCE_APPLICATION_CLASSPATH);
-    String[] yarn =
-        conf.getTrimmedStrings(
-            YarnConfiguration.YARN_APPLICATION_CLASSPATH,
-            YarnConfiguration.DEFAULT_YARN_APPLICATION_CLASSPATH);
     Set<File> files = new LinkedHashSet<>();
-    for (String entry : expand(mapreduce + "," + String.join(",", yarn), conf).split("[,:]")) {
-      File file = new File(entry.trim());
-      File[] all =
-          file.getName().equals("*")
-              ? file.getAbsoluteFile().getParentFile().listFiles()
-              : new File[] {file};
-      for (File one : all == null ? new ArrayList<File>() : Arrays.asList(all)) {
-        files.add(one.getCanonicalFile());
-      }
+    for (File file : TaskClassPath.files(conf)) {
+      files.add(file.getCanonicalFile());
     }
     List<Json> jars = new ArrayList<>();
     for (File file : files) {
@@ -104,23 +83,6 @@ public final class Survey {
       }
     }
     return jars;
-  }
-
-  /** With the variables that a container would have, as far as this process can tell. */
-  private static String expand(String classPath, Configuration conf) {
-    Map<String, String> set = new HashMap<>();
-    Apps.setEnvFromInputString(set, conf.get(MRJobConfig.MAP_ENV, ""), File.pathSeparator);
-    StringBuffer expanded = new StringBuffer();
-    Matcher variable = VARIABLE.matcher(classPath);
-    while (variable.find()) {
-      String name = variable.group(1);
-      String value = set.getOrDefault(name, System.getenv(name));
-      if (value == null || !value.startsWith("/")) {
-        value = name.endsWith("_HOME") ? System.getenv("HADOOP_HOME") : null;
-      }
-      variable.appendReplacement(expanded, Matcher.quoteReplacement(String.valueOf(value)));
-    }
-    return variable.appendTail(expanded).toString();
   }
 
   /** Null unless it is the adapter. */
