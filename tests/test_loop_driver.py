@@ -61,6 +61,29 @@ def test_independent_steps_run_side_by_side(loop_file):
     assert [one["name"] for one in done["steps"]][2] == "last"
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("locale", [[], ["LC_ALL=POSIX"]], ids=["none", "posix"])
+def test_text_survives_without_a_locale(client, home, local, data, locale):
+    directory = local / "répertoire"
+    directory.mkdir()
+    client.request("PUT", "MKDIRS", home)
+    output = data / "données"
+    command = f'echo "l\'{{word}} ${{LC_ALL-unset}} ${{LANG-unset}} $OWN" > {output}'
+    keys = {"output": f"{home}/données", "inputs": [f"file://{directory}"]}
+    reuse = step(
+        "reuse", 'echo "$MEMLOOP_STEP" > keys', after=["étape"], reuse_map_output=[keys["output"]]
+    )
+    text = "version = 1\nvars.word = ''\n" + step("étape", ["sh", "-c", command], **keys) + reuse
+    (directory / "loop.toml").write_text(text)
+    cron = ["env", "-u", "LANG", "-u", "LC_ALL", "-u", "LC_CTYPE", *locale, "OWN=ü"]
+    run = client.run(*cron, "memloop", "run", directory / "loop.toml", "--set=word=été", "--json")
+    assert json.loads(run.stdout)["steps"][0]["name"] == "étape"
+    assert output.read_text() == f"l'été {'POSIX' if locale else 'unset'} unset ü\n"
+    # The step's own JVM has no locale either.
+    told = json.loads((directory / "keys").read_text("ascii"))
+    assert told["memloop.loop.reused.inputs"] == client.uri(keys["output"])
+
+
 HALVE = "mkdir data/{iteration}; printf 'x\\t%s\\n' $((16 >> {iteration})) > data/{iteration}/part"
 
 

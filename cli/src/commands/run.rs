@@ -13,17 +13,27 @@ use crate::{hadoop, loop_file};
 
 const DRIVER: &str = "io.memloop.hadoop.loop.CommandLoop";
 
+/// Java takes the encoding of file names and of its output from the locale, and has ASCII without
+/// one. A loop's file is UTF-8, so the driver runs in this locale, and its commands in the user's.
+const LOCALE_VARIABLE: &str = "LC_ALL";
+const DRIVER_LOCALE: &str = "C.UTF-8";
+
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let mut order = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
     order["directory"] = serde_json::to_value(std::path::absolute(&args.file)?.parent())?;
     order["resume"] = args.resume.into();
     order["dry_run"] = args.dry_run.into();
     order["json"] = args.json.into();
+    let locale = std::env::var(LOCALE_VARIABLE).ok();
+    order["user_environment"] = serde_json::json!([{ "name": LOCALE_VARIABLE, "value": locale }]);
 
     let mut input = File::from(rustix::fs::memfd_create("loop", MemfdFlags::CLOEXEC)?);
     serde_json::to_writer(&input, &order)?;
     input.rewind()?;
-    let error =
-        hadoop::with_jar("hadoop", args.jar.find()?.as_deref()).arg(DRIVER).stdin(input).exec();
+    let error = hadoop::with_jar("hadoop", args.jar.find()?.as_deref())
+        .arg(DRIVER)
+        .env(LOCALE_VARIABLE, DRIVER_LOCALE)
+        .stdin(input)
+        .exec();
     Err(anyhow!("cannot run `hadoop`: {error}; put Hadoop's bin directory on PATH"))
 }

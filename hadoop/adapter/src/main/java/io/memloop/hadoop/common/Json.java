@@ -4,6 +4,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -67,6 +68,15 @@ public final class Json {
 
   public byte[] toBytes() throws IOException {
     return CODEC.toBytes(fields);
+  }
+
+  /** With every other character escaped, so that it means the same in any locale. */
+  public String toAscii() throws IOException {
+    StringBuilder ascii = new StringBuilder();
+    for (char c : new String(toBytes(), StandardCharsets.UTF_8).toCharArray()) {
+      ascii.append(c < 0x80 ? String.valueOf(c) : String.format("\\u%04x", (int) c));
+    }
+    return ascii.toString();
   }
 
   /** Replaces {@code file} in one step, so that a reader never sees half of it. */

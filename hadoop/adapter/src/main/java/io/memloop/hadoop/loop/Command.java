@@ -6,7 +6,6 @@ import java.io.RandomAccessFile;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
@@ -19,10 +18,10 @@ final class Command {
 
   /**
    * Runs the command in a process group of its own, which is ended when standard input closes. The
-   * kernel closes that pipe even if the driver is killed.
+   * kernel closes that pipe even if the driver is killed. The argument is a {@link #script}.
    */
   private static final String LEASH =
-      "exec 3<&0; trap : TERM;"
+      ". \"$1\"; exec 3<&0; trap : TERM;"
           + " (trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 5; kill -KILL 0) & leash=$!;"
           + " \"$@\" </dev/null 3<&-; status=$?; kill -KILL $leash; exit $status";
 
@@ -31,7 +30,11 @@ final class Command {
   /** Null for the driver's own. */
   private final File directory;
 
-  Command(List<String> words, File directory) {
+  /** The user's variables that the driver has other values for. A null value is an unset one. */
+  private final Map<String, String> restored;
+
+  Command(List<String> words, File directory, Map<String, String> restored) {
+    this.restored = restored;
     this.words = new ArrayList<>(words);
     this.directory = directory;
   }
@@ -42,16 +45,36 @@ final class Command {
     return filled;
   }
 
+  /**
+   * Sets a shell's arguments to the words. They travel in a file as UTF-8, because Java would
+   * encode a program's arguments by the locale, and without one put a question mark for all but
+   * ASCII.
+   */
+  private byte[] script(int iteration) throws IOException {
+    StringBuilder script = new StringBuilder("set --");
+    for (String word : filled(iteration)) {
+      if (word.indexOf('\0') >= 0) {
+        throw new IOException("its command holds a NUL character");
+      }
+      script.append(" '").append(word.replace("'", "'\\''")).append('\'');
+    }
+    return script.append('\n').toString().getBytes(StandardCharsets.UTF_8);
+  }
+
   /** Returns the end of its standard output. Its messages are kept only if it fails. */
   String run(int iteration, Map<String, String> environment, CountDownLatch stop)
       throws IOException, InterruptedException {
-    List<String> leashed = new ArrayList<>(Arrays.asList("setsid", "-w", "sh", "-c", LEASH, "sh"));
-    leashed.addAll(filled(iteration));
+    File script = Files.createTempFile("memloop-step-", ".sh").toFile();
     File output = Files.createTempFile("memloop-step-", ".out").toFile();
     File log = Files.createTempFile("memloop-step-", ".log").toFile();
     boolean keepLog = false;
     try {
-      ProcessBuilder builder = new ProcessBuilder(leashed).directory(directory);
+      Files.write(script.toPath(), script(iteration));
+      ProcessBuilder builder =
+          new ProcessBuilder("setsid", "-w", "sh", "-c", LEASH, "sh", script.getAbsolutePath())
+              .directory(directory);
+      // A null value removes the variable.
+      restored.forEach((name, value) -> builder.environment().compute(name, (same, own) -> value));
       builder.environment().putAll(environment);
       Process process = builder.redirectOutput(output).redirectError(log).start();
       try {
@@ -77,6 +100,7 @@ final class Command {
       }
       return tailOf(output);
     } finally {
+      Files.delete(script.toPath());
       Files.delete(output.toPath());
       if (!keepLog) {
         Files.delete(log.toPath());

@@ -50,6 +50,10 @@ public final class CommandLoop {
 
   private static Declaration declare(Json file, Configuration conf) {
     File directory = new File(file.text("directory"));
+    Map<String, String> restored = new HashMap<>();
+    for (Json variable : file.objects("user_environment")) {
+      restored.put(variable.text("name"), variable.has("value") ? variable.text("value") : null);
+    }
     Declaration loop = new Declaration(conf, file.text("name"));
     loop.maxIterations = (int) file.number("max_iterations");
     loop.resume = file.flag("resume");
@@ -63,7 +67,7 @@ public final class CommandLoop {
               entry.text("name"),
               entry.text("origin"),
               output,
-              new Command(entry.texts("command"), directory));
+              new Command(entry.texts("command"), directory, restored));
       step.inputs.addAll(paths(entry.objects("inputs")));
       step.reused.addAll(paths(entry.objects("reuse_map_output")));
       step.keepsOutputs = entry.flag("keep");
@@ -83,7 +87,7 @@ public final class CommandLoop {
           new Distance(
               stop.has("distance") ? stop.text("distance") : null,
               stop.has("counter") ? counter(stop.object("counter")) : null,
-              stop.has("command") ? new Command(stop.texts("command"), directory) : null);
+              stop.has("command") ? new Command(stop.texts("command"), directory, restored) : null);
     }
     return loop;
   }

@@ -4,7 +4,6 @@ import io.memloop.hadoop.common.Counts;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StepKeys;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.util.Collections;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
@@ -21,8 +20,7 @@ final class CommandStep extends Step {
   @Override
   Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException {
-    String keys =
-        new String(Json.of("keys", stepKeys).object("keys").toBytes(), StandardCharsets.UTF_8);
+    String keys = Json.of("keys", stepKeys).object("keys").toAscii();
     command.run(iteration, Collections.singletonMap(StepKeys.VARIABLE, keys), stop);
     return new Counts();
   }

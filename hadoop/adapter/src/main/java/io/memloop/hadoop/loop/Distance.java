@@ -3,6 +3,7 @@ package io.memloop.hadoop.loop;
 import io.memloop.hadoop.RecordDistance;
 import io.memloop.hadoop.reuse.Comparison;
 import java.util.Arrays;
+import java.util.Collections;
 
 /**
  * How far one iteration has moved a job's output. The first four compare it with the previous
@@ -52,6 +53,7 @@ public final class Distance {
 
   /** The number that a program prints last. Its arguments may hold the placeholders. */
   public static Distance command(String... words) {
-    return new Distance(null, null, new Command(Arrays.asList(words), null));
+    return new Distance(
+        null, null, new Command(Arrays.asList(words), null, Collections.emptyMap()));
   }
 }
