@@ -8,6 +8,7 @@ import java.util.Collection;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
@@ -18,10 +19,13 @@ import org.apache.hadoop.mapreduce.TaskCompletionEvent;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.input.MultipleInputs;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.security.Credentials;
 
 /** A step that submits a copy of an ordinary {@link Job}, with its placeholders filled in. */
 final class JobStep extends Step {
   private static final long POLL_MILLIS = 100;
+  private static final Pattern ESCAPED_PLACEHOLDER =
+      Pattern.compile("%7[Bb](iteration|previous)%7[Dd]");
 
   private final Job template;
 
@@ -48,13 +52,7 @@ final class JobStep extends Step {
   @Override
   Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException {
-    JobConf conf = new JobConf(template.getConfiguration());
-    for (Map.Entry<String, String> setting : template.getConfiguration()) {
-      String filled = Declared.fill(setting.getValue(), iteration);
-      if (!filled.equals(setting.getValue())) {
-        conf.set(setting.getKey(), filled);
-      }
-    }
+    JobConf conf = settingsAt(iteration);
     stepKeys.forEach(conf::set);
     Collection<String> tags =
         new ArrayList<>(conf.getTrimmedStringCollection(MRJobConfig.JOB_TAGS));
@@ -78,6 +76,29 @@ final class JobStep extends Step {
     }
   }
 
+  /** The template's settings and credentials, in a copy that shares nothing with it. */
+  JobConf settingsAt(int iteration) {
+    JobConf conf = new JobConf(template.getConfiguration());
+    for (Map.Entry<String, String> setting : template.getConfiguration()) {
+      String filled = Declared.fill(unescaped(setting.getValue()), iteration);
+      if (!filled.equals(setting.getValue())) {
+        conf.set(setting.getKey(), filled);
+      }
+    }
+    // YARN cancels a job's tokens when it ends. So each job gets its own, and those that the user
+    // has given the template, which cannot be fetched again, are left to expire.
+    conf.setCredentials(new Credentials(template.getCredentials()));
+    if (template.getCredentials().numberOfTokens() > 0) {
+      conf.setBoolean(MRJobConfig.JOB_CANCEL_DELEGATION_TOKEN, false);
+    }
+    return conf;
+  }
+
+  /** A URI, such as a cache file's, has the braces of a placeholder escaped. */
+  private static String unescaped(String setting) {
+    return ESCAPED_PLACEHOLDER.matcher(setting).replaceAll("{$1}");
+  }
+
   /** The job's own diagnostics only count the failed tasks, so this quotes one of them. */
   private static String reasonFor(Job job) throws IOException, InterruptedException {
     for (TaskCompletionEvent event : job.getTaskCompletionEvents(0, Integer.MAX_VALUE)) {
@@ -92,8 +113,9 @@ final class JobStep extends Step {
 
   @Override
   boolean mentions(String text) {
+    String inUri = new Path(text).toUri().toString();
     for (Map.Entry<String, String> setting : template.getConfiguration()) {
-      if (setting.getValue().contains(text)) {
+      if (setting.getValue().contains(text) || setting.getValue().contains(inUri)) {
         return true;
       }
     }
