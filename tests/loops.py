@@ -2,9 +2,10 @@
 
 import json
 import subprocess
+import zipfile
 from dataclasses import dataclass
 
-from localcluster.spec import EXAMPLES_JAR
+from localcluster.spec import EXAMPLES_JAR, TARGET
 
 
 def iterations(run):
@@ -18,6 +19,15 @@ def counter(iteration, name, step=0):
 
 def example(name, *arguments):
     return ("hadoop", "jar", EXAMPLES_JAR, name, *arguments, "--json")
+
+
+def jar_of(name, directory):
+    """Packs a class of the examples' tests."""
+    path, classes = directory / f"{name}.jar", TARGET / "java/examples/test-classes"
+    with zipfile.ZipFile(path, "w") as jar:
+        for file in classes.rglob(f"{name}*.class"):
+            jar.write(file, file.relative_to(classes))
+    return path
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import json
 import random
-import zipfile
 from collections import Counter
 from functools import reduce
 
@@ -10,8 +9,7 @@ import pytest
 
 from localcluster import processes
 from localcluster.client import finish
-from localcluster.spec import TARGET
-from loops import counter, iterations
+from loops import counter, iterations, jar_of
 from support import eventually
 
 SWITCHES = ["read", "write", "placement", "reuse", "compare", "sort"]
@@ -33,11 +31,7 @@ class Ordered:
             client.put(f"{home}/facts/{name}", text.encode(), **options)
         start = "".join(f"{group}\t1\n" for group in self.groups)
         client.put(f"{home}/state/0/start", start.encode(), **options)
-        self.jar = local / "ordered.jar"
-        classes = TARGET / "java/examples/test-classes"
-        with zipfile.ZipFile(self.jar, "w") as jar:
-            for file in classes.rglob("OrderedLoop*.class"):
-                jar.write(file, file.relative_to(classes))
+        self.jar = jar_of("OrderedLoop", local)
 
     def command(self, count, *options):
         paths = [f"{self.home}/facts", f"{self.home}/state"]

@@ -85,6 +85,9 @@ public final class Examples extends Configured implements Tool {
     output = new Path(line.getArgs()[1]);
     getConf().setBoolean(EdgeInputFormat.UNDIRECTED, line.hasOption("undirected"));
     getConf().setBoolean(EdgeInputFormat.ADJACENCY, line.hasOption("adjacency"));
+    // No mapper here looks at its task's number or at how many maps there are.
+    String ignored = getConf().get("memloop.reuse.ignore", "");
+    getConf().set("memloop.reuse.ignore", "mapreduce.task.partition,mapreduce.job.maps," + ignored);
     if (!line.hasOption("resume") && output.getFileSystem(getConf()).exists(output)) {
       throw new IOException(output + " exists already; choose another, or add --resume");
     }

@@ -35,6 +35,8 @@ public final class OrderedLoop {
   public static void main(String[] all) throws Exception {
     Configuration conf = new Configuration();
     String[] arguments = new GenericOptionsParser(conf, all).getRemainingArgs();
+    // The first state is one file, and the later ones two.
+    conf.set("memloop.reuse.ignore", "mapreduce.job.maps,mapreduce.task.partition");
     Path facts = new Path(arguments[0]);
     Job job = Job.getInstance(conf, "ordered");
     job.setJarByClass(OrderedLoop.class);

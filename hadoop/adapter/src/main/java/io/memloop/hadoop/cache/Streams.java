@@ -9,6 +9,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
@@ -26,6 +28,7 @@ public final class Streams {
   /** Bounds the memory of a long-lived process. The count matters only while it is small. */
   private static final int MOST_FILES_COUNTED = 10_000;
 
+  private static final Pattern STAGING = Pattern.compile("/\\.staging/job_(\\d+_\\d+)(/|$)");
   private static final Set<Path> OPENED = ConcurrentHashMap.newKeySet();
 
   private final FileSystem fs;
@@ -35,7 +38,7 @@ public final class Streams {
   private final String job;
   private final boolean reads;
   private final boolean writes;
-  private final Path staging;
+  private final Path history;
   private final List<Path> prefixes = new ArrayList<>();
 
   public Streams(FileSystem fs, Configuration conf, FileSystem.Statistics hdfsStatistics)
@@ -47,8 +50,9 @@ public final class Streams {
     job = applicationOf(System.getenv("CONTAINER_ID"));
     reads = Settings.isOn(conf, Settings.READ);
     writes = Settings.isOn(conf, Settings.WRITE);
-    staging =
-        bare(new Path(conf.get("yarn.app.mapreduce.am.staging-dir", "/tmp/hadoop-yarn/staging")));
+    // Beside a job's staging folder, its master leaves a copy of its history.
+    String done = conf.get("mapreduce.jobhistory.intermediate-done-dir");
+    history = done == null ? null : bare(new Path(done));
     for (String prefix : conf.getTrimmedStrings(Settings.PATHS)) {
       prefixes.add(bare(new Path(prefix)));
     }
@@ -65,14 +69,21 @@ public final class Streams {
     return Path.getPathWithoutSchemeAndAuthority(new Path(fs.getWorkingDirectory(), path));
   }
 
-  /** A job's staging files are read once, and would blur its hit rate. */
-  private boolean isData(Path path) {
-    return !Hdfs.isWithin(path, staging);
+  /**
+   * Whether a path is in the staging folder of {@code application}, or outside YARN in that of any
+   * job. Those files are read once, and would blur the job's hit rate. The folder is known by its
+   * name, since its parent may be {@code /user}, or have another path behind a mount table.
+   */
+  static boolean isStaged(Path path, String application) {
+    Matcher folder = STAGING.matcher(path.toUri().getPath());
+    return folder.find()
+        && (application.isEmpty() || application.equals("application_" + folder.group(1)));
   }
 
   private boolean isCached(Path path) {
     return mount != null
-        && isData(path)
+        && !isStaged(path, job)
+        && !Hdfs.isWithin(path, history)
         && (prefixes.isEmpty()
             || prefixes.stream().anyMatch(prefix -> Hdfs.isWithin(path, prefix)));
   }
@@ -86,7 +97,10 @@ public final class Streams {
    */
   public FSDataInputStream forReading(Path file, FSDataInputStream plain) throws IOException {
     Path path = bare(file);
-    if (isData(path) && !job.isEmpty() && OPENED.size() < MOST_FILES_COUNTED && OPENED.add(path)) {
+    if (!job.isEmpty()
+        && !isStaged(path, job)
+        && OPENED.size() < MOST_FILES_COUNTED
+        && OPENED.add(path.makeQualified(fs.getUri(), path))) {
       Tally.FILES.add(1);
     }
     if (!reads || !isCached(path) || !(plain.getWrappedStream() instanceof DFSInputStream)) {

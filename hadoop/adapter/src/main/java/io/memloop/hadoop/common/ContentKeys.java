@@ -3,7 +3,6 @@ package io.memloop.hadoop.common;
 import java.io.IOException;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.protocol.ExtendedBlock;
 import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
 
@@ -35,10 +34,20 @@ public final class ContentKeys {
 
   /** Null also for a file outside HDFS. */
   public static String of(FileSystem fs, Path file) throws IOException {
-    if (!(fs instanceof DistributedFileSystem)) {
-      return null;
+    return of(firstBlockOf(fs, file));
+  }
+
+  /** Why a file has no key, as the end of a sentence about it. */
+  public static String whyNone(FileSystem fs, Path file) throws IOException {
+    LocatedBlocks blocks = firstBlockOf(fs, file);
+    if (blocks == null) {
+      return "is outside HDFS";
     }
-    String name = fs.makeQualified(file).toUri().getPath();
-    return of(((DistributedFileSystem) fs).getClient().getLocatedBlocks(name, 0, 1));
+    return blocks.getFileEncryptionInfo() != null ? "is encrypted" : "is still being written";
+  }
+
+  private static LocatedBlocks firstBlockOf(FileSystem fs, Path file) throws IOException {
+    Hdfs.Target target = Hdfs.targetOf(fs, file);
+    return target.client() == null ? null : target.client().getLocatedBlocks(target.name(), 0, 1);
   }
 }

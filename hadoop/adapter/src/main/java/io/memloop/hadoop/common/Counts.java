@@ -30,6 +30,11 @@ public final class Counts {
     return this;
   }
 
+  public Counts add(Counts others) {
+    others.forEach(this::add);
+    return this;
+  }
+
   public Counts add(List<Json> stored) {
     stored.forEach(count -> add(count.text("group"), count.text("name"), count.number("value")));
     return this;

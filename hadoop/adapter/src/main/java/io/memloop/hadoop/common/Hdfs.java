@@ -7,13 +7,16 @@ import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.UUID;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Options;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.viewfs.ViewFileSystem;
 import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.ViewDistributedFileSystem;
 
 /** Small operations on Hadoop's file systems. */
 public final class Hdfs {
@@ -69,18 +72,72 @@ public final class Hdfs {
     }
   }
 
+  /** A file, and the file system that holds it. */
+  public static final class Target {
+    public final FileSystem fs;
+    public final Path path;
+
+    private Target(FileSystem fs, Path path) {
+      this.fs = fs;
+      this.path = fs.makeQualified(path);
+    }
+
+    /** Null for a file outside HDFS. */
+    public DFSClient client() {
+      return fs instanceof DistributedFileSystem && !isMountTable(fs)
+          ? ((DistributedFileSystem) fs).getClient()
+          : null;
+    }
+
+    /** The path as {@link #client} takes it. */
+    public String name() {
+      return path.toUri().getPath();
+    }
+  }
+
+  private static boolean isMountTable(FileSystem fs) {
+    return fs instanceof ViewFileSystem
+        || fs instanceof ViewDistributedFileSystem && fs.getChildFileSystems() != null;
+  }
+
+  /** Looks through a mount table, such as that of {@code viewfs://}. The file need not exist. */
+  public static Target targetOf(FileSystem fs, Path file) throws IOException {
+    if (isMountTable(fs)) {
+      Path resolved = resolve(fs, fs.makeQualified(file));
+      for (FileSystem child : fs.getChildFileSystems()) {
+        if (child.getUri().getScheme().equals(resolved.toUri().getScheme())
+            && Objects.equals(child.getUri().getAuthority(), resolved.toUri().getAuthority())) {
+          return new Target(child, resolved);
+        }
+      }
+    }
+    return new Target(fs, file);
+  }
+
+  private static Path resolve(FileSystem table, Path file) throws IOException {
+    try {
+      return table.resolvePath(file);
+    } catch (FileNotFoundException e) {
+      if (file.isRoot()) {
+        throw e;
+      }
+      return new Path(resolve(table, file.getParent()), new Path(null, null, file.getName()));
+    }
+  }
+
   /** For MemLoop's own small files, which would only blur a job's hit rate. */
   static InputStream openUncached(FileSystem fs, Path file) throws IOException {
-    if (!(fs instanceof DistributedFileSystem)) {
-      return fs.open(file);
-    }
-    DFSClient client = ((DistributedFileSystem) fs).getClient();
-    return client.createWrappedInputStream(client.open(fs.makeQualified(file).toUri().getPath()));
+    Target target = targetOf(fs, file);
+    DFSClient client = target.client();
+    return client == null
+        ? fs.open(file)
+        : client.createWrappedInputStream(client.open(target.name()));
   }
 
   /** The builder goes past the methods that MemLoop's file system overrides. */
   static OutputStream createUncached(FileSystem fs, Path file) throws IOException {
-    return fs.createFile(file).recursive().build();
+    Target target = targetOf(fs, file);
+    return target.fs.createFile(target.path).recursive().build();
   }
 
   /** A hidden name beside {@code file} that no other writer has. */
@@ -88,9 +145,12 @@ public final class Hdfs {
     return new Path(file.getParent(), "_" + file.getName() + "." + UUID.randomUUID());
   }
 
+  /** Both are in one directory. On HDFS there is no moment at which {@code to} is absent. */
   public static void replace(FileSystem fs, Path from, Path to) throws IOException {
-    if (fs instanceof DistributedFileSystem) {
-      ((DistributedFileSystem) fs).rename(from, to, Options.Rename.OVERWRITE);
+    Target source = targetOf(fs, from);
+    if (source.client() != null) {
+      ((DistributedFileSystem) source.fs)
+          .rename(source.path, targetOf(fs, to).path, Options.Rename.OVERWRITE);
     } else if (!fs.rename(from, to) && !(fs.delete(to, false) && fs.rename(from, to))) {
       throw new IOException("cannot rename " + from + " to " + to);
     }

@@ -2,6 +2,7 @@ package io.memloop.hadoop.common;
 
 import java.io.FileNotFoundException;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
@@ -36,6 +37,21 @@ public final class Plan {
       plan = Json.of();
     }
     return new Plan(plan.objects("maps"), plan.objects("reduces"));
+  }
+
+  /**
+   * The client places only the maps that run. This leaves gaps at the ascending {@code skipped}.
+   */
+  public Plan around(int[] skipped) {
+    List<Json> all = new ArrayList<>();
+    int gaps = 0;
+    for (Json map : maps) {
+      for (; gaps < skipped.length && skipped[gaps] == all.size(); gaps++) {
+        all.add(Json.of());
+      }
+      all.add(map);
+    }
+    return new Plan(all, reduces);
   }
 
   /** Empty for a task that Hadoop places by itself. */

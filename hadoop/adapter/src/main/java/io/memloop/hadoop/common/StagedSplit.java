@@ -1,7 +1,6 @@
 package io.memloop.hadoop.common;
 
 import java.io.IOException;
-import java.io.OutputStream;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -11,9 +10,7 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.DataInputBuffer;
-import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.Text;
-import org.apache.hadoop.io.WritableUtils;
 import org.apache.hadoop.io.serializer.Deserializer;
 import org.apache.hadoop.io.serializer.SerializationFactory;
 import org.apache.hadoop.mapreduce.JobID;
@@ -25,9 +22,6 @@ import org.apache.hadoop.mapreduce.split.SplitMetaInfoReader;
 
 /** The input of one map task, as the client has written it to the job's staging directory. */
 public final class StagedSplit {
-  private static final String META_HEADER = "META-SPL";
-  private static final int META_VERSION = 1;
-
   private final JobSplit.TaskSplitMetaInfo meta;
 
   /** Empty if the split is not made of files. */
@@ -98,24 +92,5 @@ public final class StagedSplit {
       splits.add(new StagedSplit(meta, all, conf));
     }
     return splits;
-  }
-
-  /** Makes these the job's only maps. */
-  public static void writeIndex(List<StagedSplit> splits, Path submitDir, Configuration conf)
-      throws IOException {
-    DataOutputBuffer index = new DataOutputBuffer();
-    index.writeBytes(META_HEADER);
-    WritableUtils.writeVInt(index, META_VERSION);
-    WritableUtils.writeVInt(index, splits.size());
-    for (StagedSplit split : splits) {
-      new JobSplit.SplitMetaInfo(
-              split.hosts(), split.meta.getStartOffset(), split.meta.getInputDataLength())
-          .write(index);
-    }
-    Path file = JobSubmissionFiles.getJobSplitMetaFile(submitDir);
-    try (OutputStream out =
-        FileSystem.create(file.getFileSystem(conf), file, JobSubmissionFiles.JOB_FILE_PERMISSION)) {
-      index.writeTo(out);
-    }
   }
 }

@@ -31,12 +31,6 @@ public final class StepKeys {
   /** How the reducers compare the two. */
   public static final String DISTANCE = PREFIX + "distance";
 
-  /** Set at submission: the job's partition files. */
-  public static final String PARTITIONS = PREFIX + "partitions";
-
-  /** Set at submission if this job makes those files: from how many of its first maps. */
-  public static final String MAPS_TO_STORE = PREFIX + "maps.to.store";
-
   /** Suffixes of a job's reports: from its client, its master and each of its reducers. */
   public static final String SUBMITTED = ".submitted";
 

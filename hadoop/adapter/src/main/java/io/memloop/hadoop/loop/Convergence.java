@@ -1,6 +1,7 @@
 package io.memloop.hadoop.loop;
 
 import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StepKeys;
 import io.memloop.hadoop.reuse.Comparison;
 import io.memloop.hadoop.reuse.LocalComparison;
@@ -85,11 +86,7 @@ final class Convergence {
     List<Path> current = filesAt(iteration);
     try {
       Comparison total = new Comparison(loop.distance.comparison, conf);
-      if (!LocalComparison.gather(
-          state.reports(loop.measured, StepKeys.COMPARED),
-          previous.size(),
-          current.size(),
-          total)) {
+      if (!LocalComparison.gather(comparisons(), previous.size(), current.size(), total)) {
         notes.accept(
             "the reducers of '"
                 + loop.measured.name
@@ -100,6 +97,16 @@ final class Convergence {
     } catch (IllegalArgumentException e) {
       throw new IOException(e.getMessage(), e);
     }
+  }
+
+  /** The reducers' reports, but none about an output that the job did not keep. */
+  private List<Json> comparisons() throws IOException {
+    List<Json> reports = state.reports(loop.measured, StepKeys.COMPARED);
+    for (Json job : state.reports(loop.measured, StepKeys.COUNTED)) {
+      List<String> discarded = job.texts("discarded");
+      reports.removeIf(report -> discarded.contains(report.text("attempt")));
+    }
+    return reports;
   }
 
   private List<Path> filesAt(int iteration) throws IOException {

@@ -1,36 +1,76 @@
 package io.memloop.hadoop.master;
 
+import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.common.Counts;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StepKeys;
 import io.memloop.hadoop.reuse.Manifest;
+import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.Counters;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.v2.api.records.TaskAttemptState;
 import org.apache.hadoop.mapreduce.v2.api.records.TaskState;
 import org.apache.hadoop.mapreduce.v2.api.records.TaskType;
 import org.apache.hadoop.mapreduce.v2.app.job.Job;
 import org.apache.hadoop.mapreduce.v2.app.job.Task;
+import org.apache.hadoop.mapreduce.v2.app.job.TaskAttempt;
+import org.apache.hadoop.mapreduce.v2.util.MRBuilderUtils;
 
 /** What the master of a loop's job writes when the job has succeeded. */
 final class LoopReport {
   private LoopReport() {}
 
-  static void write(Configuration conf, Job job) throws IOException {
-    Json counters = Json.of("counters", new Counts().add(job.getAllCounters()).toJson());
-    StepKeys.report(conf, job.getID() + StepKeys.COUNTED, counters);
-    int mapsToStore = conf.getInt(StepKeys.MAPS_TO_STORE, 0);
-    if (mapsToStore > 0) {
-      List<Counters> maps = new ArrayList<>();
-      for (Task task : job.getTasks(TaskType.MAP).values()) {
-        if (task.getID().getId() < mapsToStore && task.getState() == TaskState.SUCCEEDED) {
-          maps.add(task.getCounters());
+  static void write(Configuration conf, Job job, JobTallies tallies) throws IOException {
+    Counts counts = new Counts().add(job.getAllCounters());
+    // The driver gets these even if the job had no room for them.
+    String group = MemLoopCounter.class.getName();
+    tallies
+        .totals(job)
+        .forEach(
+            (counter, count) -> {
+              if (!counts.has(group, counter.name())) {
+                counts.add(group, counter.name(), count);
+              }
+            });
+    Json report = Json.of("counters", counts.toJson(), "discarded", discardedReduces(job));
+    StepKeys.report(conf, job.getID() + StepKeys.COUNTED, report);
+    ReusedMaps reused = ReusedMaps.of(conf);
+    // A later master does not know what the maps did whose output an earlier one's reducers stored.
+    if (reused != null
+        && reused.stores
+        && conf.getInt(MRJobConfig.APPLICATION_ATTEMPT_ID, 1) == 1) {
+      publish(conf, job, tallies, reused);
+    }
+  }
+
+  /** The attempts whose output is not the job's, such as the slower of a speculative pair. */
+  private static List<String> discardedReduces(Job job) {
+    List<String> discarded = new ArrayList<>();
+    for (Task task : job.getTasks(TaskType.REDUCE).values()) {
+      for (TaskAttempt attempt : task.getAttempts().values()) {
+        if (attempt.getState() != TaskAttemptState.SUCCEEDED) {
+          discarded.add(attempt.getID().toString());
         }
       }
-      Manifest.publish(conf, new Path(conf.get(StepKeys.PARTITIONS)), maps);
     }
+    return discarded;
+  }
+
+  private static void publish(Configuration conf, Job job, JobTallies tallies, ReusedMaps reused)
+      throws IOException {
+    List<Counters> maps = new ArrayList<>();
+    Counts reported = new Counts();
+    for (int number : reused.numbers()) {
+      Task task = job.getTask(MRBuilderUtils.newTaskId(job.getID(), number, TaskType.MAP));
+      if (task.getState() == TaskState.SUCCEEDED) {
+        maps.add(task.getCounters());
+        reported.add(tallies.of(task));
+      }
+    }
+    Manifest.publish(conf, reused.cache, maps, reported);
   }
 }

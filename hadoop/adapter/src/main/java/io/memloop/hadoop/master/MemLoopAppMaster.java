@@ -1,19 +1,26 @@
 package io.memloop.hadoop.master;
 
+import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.common.Interpose;
 import io.memloop.hadoop.common.Plan;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StepKeys;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.ipc.CallerContext;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.jobhistory.JobHistoryParser.TaskInfo;
+import org.apache.hadoop.mapreduce.v2.api.records.TaskId;
 import org.apache.hadoop.mapreduce.v2.app.AppContext;
 import org.apache.hadoop.mapreduce.v2.app.MRAppMaster;
 import org.apache.hadoop.mapreduce.v2.app.TaskAttemptListener;
 import org.apache.hadoop.mapreduce.v2.app.client.ClientService;
+import org.apache.hadoop.mapreduce.v2.app.commit.CommitterEvent;
+import org.apache.hadoop.mapreduce.v2.app.commit.CommitterEventType;
 import org.apache.hadoop.mapreduce.v2.app.job.Job;
 import org.apache.hadoop.mapreduce.v2.app.job.JobStateInternal;
 import org.apache.hadoop.mapreduce.v2.app.job.impl.JobImpl;
@@ -26,15 +33,22 @@ import org.apache.hadoop.yarn.YarnUncaughtExceptionHandler;
 import org.apache.hadoop.yarn.api.ApplicationConstants;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.event.Dispatcher;
+import org.apache.hadoop.yarn.event.EventHandler;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Hadoop's application master, with MemLoop's placement and counters. */
+/** Hadoop's application master, with MemLoop's placement, counters and skipped maps. */
 public final class MemLoopAppMaster extends MRAppMaster {
   private static final Logger LOG = LoggerFactory.getLogger(MemLoopAppMaster.class);
 
   private final Internals internals;
+  private final ContainerId container;
+  private final JobTallies tallies = new JobTallies();
+
+  /** Null where Hadoop's own allocator runs. */
   private volatile PlacingAllocator allocator;
+
   private volatile AMPreemptionPolicy preemption;
 
   private MemLoopAppMaster(ContainerId container, Internals internals) {
@@ -46,6 +60,7 @@ public final class MemLoopAppMaster extends MRAppMaster {
         Integer.parseInt(System.getenv("NM_HTTP_PORT")),
         Long.parseLong(System.getenv(ApplicationConstants.APP_SUBMIT_TIME_ENV)));
     this.internals = internals;
+    this.container = container;
   }
 
   public static void main(String[] arguments) {
@@ -91,14 +106,22 @@ public final class MemLoopAppMaster extends MRAppMaster {
 
   @Override
   protected ContainerAllocator createContainerAllocator(ClientService clients, AppContext context) {
-    // With no client service, the master is only reporting an earlier attempt's end.
-    if (clients == null) {
-      return super.createContainerAllocator(null, context);
+    // With no client service, the master is only reporting an earlier attempt's end. Only Hadoop's
+    // allocator can run tasks in the master's own JVM.
+    if (clients == null || getConfig().getBoolean(MRJobConfig.JOB_UBERTASK_ENABLE, false)) {
+      return super.createContainerAllocator(clients, context);
     }
     AMPreemptionPolicy policy = Interpose.later(AMPreemptionPolicy.class, () -> preemption);
     allocator =
         new PlacingAllocator(
-            clients, context, policy, internals, plan(), Settings.placementWaitMillis(getConfig()));
+            clients,
+            context,
+            policy,
+            internals,
+            plan(),
+            SkippedMaps.numbersIn(getConfig()),
+            tallies,
+            Settings.placementWaitMillis(getConfig()));
     return allocator;
   }
 
@@ -116,7 +139,42 @@ public final class MemLoopAppMaster extends MRAppMaster {
       AppContext context, AMPreemptionPolicy policy) {
     preemption = policy;
     return new CountingListener(
-        context, jobTokenSecretManager, allocator, policy, internals.spillKeyOf(this));
+        context,
+        jobTokenSecretManager,
+        getRMHeartbeatHandler(),
+        policy,
+        internals.spillKeyOf(this),
+        tallies);
+  }
+
+  @Override
+  protected Job createJob(Configuration conf, JobStateInternal forcedState, String diagnostic) {
+    try {
+      Map<TaskId, TaskInfo> skipped =
+          new SkippedMaps(container, System.getenv("NM_HOST")).read(conf, getJobId());
+      skipped.forEach(getCompletedTaskFromPreviousRun()::putIfAbsent);
+      if (!skipped.isEmpty()) {
+        tallies.add(MemLoopCounter.MAPS_SKIPPED, skipped.size());
+      }
+    } catch (IOException e) {
+      LOG.warn("MemLoop cannot read the counters of the stored maps, so those maps run", e);
+    }
+    return super.createJob(conf, forcedState, diagnostic);
+  }
+
+  /** This listens before the committer does, so the counters are in place when the job ends. */
+  @Override
+  protected Dispatcher createDispatcher() {
+    Dispatcher dispatcher = super.createDispatcher();
+    EventHandler<CommitterEvent> atTheEnd =
+        event -> {
+          if (event.getType() == CommitterEventType.JOB_COMMIT
+              || event.getType() == CommitterEventType.JOB_ABORT) {
+            tallies.addTo(getContext().getJob(getJobId()), getConfig(), dispatcher);
+          }
+        };
+    dispatcher.register(CommitterEventType.class, atTheEnd);
+    return dispatcher;
   }
 
   /** The client learns of the job's end only within this, so a loop's files are there by then. */
@@ -127,7 +185,7 @@ public final class MemLoopAppMaster extends MRAppMaster {
         job instanceof JobImpl && ((JobImpl) job).getInternalState() == JobStateInternal.SUCCEEDED;
     if (succeeded && getConfig().get(StepKeys.REPORTS) != null) {
       try {
-        LoopReport.write(getConfig(), job);
+        LoopReport.write(getConfig(), job, tallies);
       } catch (IOException | RuntimeException e) {
         LOG.warn("MemLoop cannot write this job's report; no later job will skip its maps", e);
       }

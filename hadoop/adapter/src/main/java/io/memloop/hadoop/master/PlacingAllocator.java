@@ -18,7 +18,6 @@ import org.apache.hadoop.mapreduce.v2.api.records.TaskId;
 import org.apache.hadoop.mapreduce.v2.api.records.TaskType;
 import org.apache.hadoop.mapreduce.v2.app.AppContext;
 import org.apache.hadoop.mapreduce.v2.app.client.ClientService;
-import org.apache.hadoop.mapreduce.v2.app.job.event.JobCounterUpdateEvent;
 import org.apache.hadoop.mapreduce.v2.app.job.event.TaskAttemptContainerAssignedEvent;
 import org.apache.hadoop.mapreduce.v2.app.rm.ContainerAllocatorEvent;
 import org.apache.hadoop.mapreduce.v2.app.rm.ContainerRequestEvent;
@@ -29,6 +28,7 @@ import org.apache.hadoop.yarn.api.ApplicationMasterProtocol;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
 import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.event.Event;
 import org.apache.hadoop.yarn.event.EventHandler;
@@ -46,6 +46,8 @@ final class PlacingAllocator extends RMContainerAllocator {
 
   private final Internals internals;
   private final Plan plan;
+  private final JobTallies tallies;
+  private final int skippedMaps;
   private final Hold<TaskAttemptId> maps;
   private final Hold<TaskAttemptId> reduces;
   private final Set<TaskId> tried = new HashSet<>();
@@ -57,10 +59,14 @@ final class PlacingAllocator extends RMContainerAllocator {
       AMPreemptionPolicy preemption,
       Internals internals,
       Plan plan,
+      int[] skippedMaps,
+      JobTallies tallies,
       long waitMillis) {
     super(clients, context, preemption);
     this.internals = internals;
-    this.plan = plan;
+    this.plan = plan.around(skippedMaps);
+    this.skippedMaps = skippedMaps.length;
+    this.tallies = tallies;
     maps = new Hold<>(waitMillis);
     reduces = new Hold<>(waitMillis);
     EventHandler<Event<?>> observer = this::observe;
@@ -149,6 +155,34 @@ final class PlacingAllocator extends RMContainerAllocator {
     return response;
   }
 
+  /** Skipped maps are no progress: reduces that started for them would only hold containers. */
+  @Override
+  public void scheduleReduces(
+      int totalMaps,
+      int completedMaps,
+      int scheduledMaps,
+      int scheduledReduces,
+      int assignedMaps,
+      int assignedReduces,
+      Resource perMap,
+      Resource perReduce,
+      int pendingReduces,
+      float rampUpLimit,
+      float slowStart) {
+    super.scheduleReduces(
+        totalMaps - skippedMaps,
+        Math.max(0, completedMaps - skippedMaps),
+        scheduledMaps,
+        scheduledReduces,
+        assignedMaps,
+        assignedReduces,
+        perMap,
+        perReduce,
+        pendingReduces,
+        rampUpLimit,
+        slowStart);
+  }
+
   /** Sees every event that Hadoop's allocator sends. */
   private void observe(Event<?> event) {
     if (event instanceof TaskAttemptContainerAssignedEvent) {
@@ -163,18 +197,16 @@ final class PlacingAllocator extends RMContainerAllocator {
     boolean asPlanned = wanted != null && wanted.contains(host);
     holdOf(attempt).remove(attempt, asPlanned, Time.monotonicNow());
     if (wanted != null && !placementOf(attempt).texts("cached_on").isEmpty()) {
-      JobCounterUpdateEvent update = new JobCounterUpdateEvent(attempt.getTaskId().getJobId());
-      update.addCounterUpdate(
+      tallies.add(
           isMap(attempt)
               ? MemLoopCounter.MAPS_WITH_CACHED_INPUT
               : MemLoopCounter.REDUCES_WITH_CACHED_INPUT,
           1);
-      update.addCounterUpdate(
+      tallies.add(
           isMap(attempt)
               ? MemLoopCounter.MAPS_ON_CACHED_NODE
               : MemLoopCounter.REDUCES_ON_CACHED_NODE,
           asPlanned ? 1 : 0);
-      getContext().getEventHandler().handle(update);
     }
   }
 }

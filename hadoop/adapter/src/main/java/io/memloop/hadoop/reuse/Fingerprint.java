@@ -12,6 +12,7 @@ import java.net.URI;
 import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +40,7 @@ final class Fingerprint {
           String.join(
               "|",
               "memloop\\..*",
-              "mapreduce\\.job\\.(name|dir|id|maps|jar|tags|submithost.*|cache\\..*|classpath\\..*)",
+              "mapreduce\\.job\\.(name|dir|id|jar|tags|submithost.*|cache\\..*|classpath\\..*)",
               "mapreduce\\.input\\.fileinputformat\\.(inputdir|numinputfiles)",
               "mapreduce\\.input\\.multipleinputs\\.dir\\..*",
               "mapreduce\\.output\\.fileoutputformat\\.outputdir",
@@ -50,12 +51,23 @@ final class Fingerprint {
     "stream.map.streamprocessor", "stream.combine.streamprocessor"
   };
 
+  private static final String SETTING = "the setting ";
+  private static final String NUMBERS = "the task numbers of its maps";
+
   private final Map<String, String> parts = new TreeMap<>();
 
-  /** {@code input} describes the reused splits and the versions of their files. */
-  Fingerprint(Configuration job, Path submitDir, List<String> input) throws IOException {
+  /**
+   * {@code input} describes the reused splits and the versions of their files, and {@code numbers}
+   * are those of their maps.
+   */
+  Fingerprint(Configuration job, Path submitDir, List<String> input, BitSet numbers)
+      throws IOException {
     parts.put("the input", Digest.of(new TreeSet<>(input) + " " + input.size()));
-    addSettings(job);
+    Collection<String> ignored = job.getTrimmedStringCollection(Settings.REUSE_IGNORE);
+    if (!ignored.contains(MRJobConfig.TASK_PARTITION)) {
+      parts.put(NUMBERS, Digest.of(numbers.toString()));
+    }
+    addSettings(job, ignored);
     if (job.get(MRJobConfig.JAR) != null) {
       addShipped(job, "the job's jar", new Path(job.get(MRJobConfig.JAR)), submitDir);
     }
@@ -72,15 +84,14 @@ final class Fingerprint {
     }
   }
 
-  private void addSettings(Configuration job) {
-    Collection<String> ignored = job.getTrimmedStringCollection(Settings.REUSE_IGNORE);
+  private void addSettings(Configuration job, Collection<String> ignored) {
     for (Map.Entry<String, String> setting : job) {
       String key = setting.getKey();
       // Hadoop lists a deprecated key beside the one that has replaced it.
       if (!PER_SUBMISSION.matcher(key).matches()
           && !ignored.contains(key)
           && !Configuration.isDeprecated(key)) {
-        parts.put("the setting " + key, Digest.of(job.get(key, "")));
+        parts.put(SETTING + key, Digest.of(job.get(key, "")));
       }
     }
   }
@@ -135,6 +146,21 @@ final class Fingerprint {
 
   Map<String, String> parts() {
     return parts;
+  }
+
+  /**
+   * Completes the parts in a request of version 1, whose {@code maps} ran as the job's first. It
+   * does not say how many maps that job had.
+   */
+  Map<String, String> migrated(Map<String, String> stored, int maps) {
+    Map<String, String> whole = new TreeMap<>(stored);
+    if (parts.containsKey(NUMBERS)) {
+      BitSet first = new BitSet();
+      first.set(0, maps);
+      whole.put(NUMBERS, Digest.of(first.toString()));
+    }
+    whole.put(SETTING + MRJobConfig.NUM_MAPS, parts.get(SETTING + MRJobConfig.NUM_MAPS));
+    return whole;
   }
 
   /** The names of the parts in which {@code other} differs. */

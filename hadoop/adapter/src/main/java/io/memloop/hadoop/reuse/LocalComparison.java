@@ -62,6 +62,8 @@ public final class LocalComparison {
       comparison.add(conf, previous, current, alive);
       Json report =
           Json.of(
+              "attempt",
+              attempt.toString(),
               "distance",
               comparison.distance(),
               "lost",

@@ -16,6 +16,7 @@ import org.apache.hadoop.mapred.TaskCompletionEvent;
 import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
 import org.apache.hadoop.util.Progress;
+import org.apache.hadoop.util.Progressable;
 
 /**
  * The reduce side of a loop's job. It merges the stored partition into the reducer's input, having
@@ -36,26 +37,38 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
 
   @Override
   public RawKeyValueIterator run() throws IOException, InterruptedException {
-    if (conf.get(StepKeys.PARTITIONS) == null) {
+    ReusedMaps reused = ReusedMaps.of(conf);
+    if (reused == null) {
       return shuffle(map -> true, context.getCopyPhase());
     }
-    Path file = Manifest.partition(new Path(conf.get(StepKeys.PARTITIONS)), partition);
+    Path file = Manifest.partition(reused.cache, partition);
     FileSystem fs = file.getFileSystem(conf);
-    int mapsToStore = conf.getInt(StepKeys.MAPS_TO_STORE, 0);
-    if (mapsToStore > 0) {
-      RawKeyValueIterator records = shuffle(map -> map < mapsToStore, new Progress());
-      Path partial = Hdfs.partialNameOf(file);
-      PartitionFile.write(records, fs.create(partial), context.getReporter());
+    if (reused.stores && !fs.exists(file)) {
+      RawKeyValueIterator records = shuffle(reused::contains, new Progress());
+      store(records, fs, file, context.getReporter());
       records.close();
-      Hdfs.replace(fs, partial, file);
-    } else if (partition == 0) {
-      Manifest.replayCounters(fs, file.getParent(), context.getReporter());
+    } else if (reused.areLeftOut() && partition == 0) {
+      Manifest.replayCounters(fs, reused.cache, context.getReporter());
     }
     stored = new PartitionFile(fs.open(file), fs.getFileStatus(file).getLen());
     return new Merged(
         stored,
-        shuffle(map -> map >= mapsToStore, context.getCopyPhase()),
+        shuffle(map -> !reused.contains(map), context.getCopyPhase()),
         conf.getOutputKeyComparator());
+  }
+
+  /**
+   * Of several attempts at one partition, the first to finish makes the file, and the others use
+   * it. To replace it would take its blocks from an attempt that is reading them.
+   */
+  static void store(RawKeyValueIterator records, FileSystem fs, Path file, Progressable alive)
+      throws IOException {
+    Path partial = Hdfs.partialNameOf(file);
+    PartitionFile.write(records, fs.create(partial), alive);
+    // HDFS refuses to rename onto a file, so two that pass the first test cannot both succeed.
+    if (fs.exists(file) || !fs.rename(partial, file)) {
+      fs.delete(partial, false);
+    }
   }
 
   /** Hadoop's own shuffle of some maps. It takes the others for failed, and so skips them. */

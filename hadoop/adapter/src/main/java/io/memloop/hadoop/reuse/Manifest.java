@@ -1,34 +1,35 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.common.Hdfs;
 import io.memloop.hadoop.common.Json;
 import java.io.IOException;
-import java.util.EnumSet;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapreduce.Counters;
-import org.apache.hadoop.mapreduce.FileSystemCounter;
-import org.apache.hadoop.mapreduce.TaskCounter;
-import org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter;
-import org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter;
 
 /**
  * The files of one reduce input cache, in a directory named for the job that made it.
  *
  * <ul>
- *   <li>{@code request}, from the client: the fingerprint, the inputs and the number of maps.
+ *   <li>{@code request}, from the client: the version, the fingerprint, the inputs, and the numbers
+ *       of maps and of files.
  *   <li>{@code part-N}, from each reducer.
- *   <li>{@code manifest}, from the master once the job has succeeded: the counters to replay, or
- *       why the cache must not be used. Without it the rest means nothing.
+ *   <li>{@code manifest}, from the master once the job has succeeded: the version, the {@link
+ *       StoredCounters}, and any objection to using the cache. Without it the rest means nothing.
  * </ul>
+ *
+ * <p>In version 1 the maps ran as numbers 0, 1, and so on, whatever numbers Hadoop had given them,
+ * and the request names no version.
  */
 public final class Manifest {
-  static final int VERSION = 1;
+  static final int VERSION = 2;
+  static final int RENUMBERED_VERSION = 1;
   static final String REQUEST = "request";
   static final String MANIFEST = "manifest";
 
@@ -38,8 +39,11 @@ public final class Manifest {
     return new Path(cache, "part-" + partition);
   }
 
-  /** {@code maps} has the counters of each stored map that succeeded. */
-  public static void publish(Configuration conf, Path cache, List<Counters> maps)
+  /**
+   * {@code maps} has the counters of each stored map that succeeded, in the order of their numbers,
+   * and {@code tallies} the sum of what they reported to MemLoop.
+   */
+  public static void publish(Configuration conf, Path cache, List<Counters> maps, Counts tallies)
       throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
     Json request = Json.read(fs, new Path(cache, REQUEST));
@@ -49,57 +53,40 @@ public final class Manifest {
         return;
       }
     }
-    if (maps.size() != request.number("maps")) {
+    boolean renumbered = !request.has("version");
+    if (maps.size() != request.number("maps")
+        || !(renumbered || Guard.hasInspected(tallies, maps.size()))) {
       return;
     }
-    Counts all = new Counts();
+    for (FileStatus file : Hdfs.children(fs, cache)) {
+      // What a killed reducer had half written.
+      if (Hdfs.isHidden(file.getPath())) {
+        fs.delete(file.getPath(), false);
+      }
+    }
+    Counts all = new Counts().add(tallies);
     maps.forEach(all::add);
-    Counts replayed = new Counts();
-    all.forEach(
-        (group, name, value) -> {
-          if (isReplayed(group, name)) {
-            replayed.add(group, name, value);
-          }
-        });
-    replayed.add(MemLoopCounter.class.getName(), MemLoopCounter.MAPS_SKIPPED.name(), maps.size());
-    Json.of("version", VERSION, "counters", replayed.toJson(), "objection", objection(all, request))
+    StoredCounters counters = new StoredCounters(maps);
+    Json.of(
+            "version",
+            renumbered ? RENUMBERED_VERSION : VERSION,
+            "counters",
+            counters.totals(),
+            "maps",
+            counters.values(),
+            "objection",
+            Guard.objection(all, request.number("files")))
         .write(fs, new Path(cache, MANIFEST));
   }
 
-  /** What the maps did that skipping them would get wrong; null if nothing. */
-  private static String objection(Counts maps, Json request) {
-    boolean[] wrote = {false};
-    maps.forEach(
-        (group, name, value) ->
-            wrote[0] |=
-                group.equals(FileSystemCounter.class.getName())
-                    && name.endsWith("_BYTES_WRITTEN")
-                    && !name.startsWith("FILE_")
-                    && value > 0);
-    if (wrote[0]) {
-      return "its mappers write side outputs, which skipped maps would not";
-    }
-    if (maps.get(MemLoopCounter.FILES_OPENED) > request.number("files")) {
-      return "its mappers read HDFS files besides their input; ship those in the distributed cache, where a change is noticed";
-    }
-    return null;
+  /** The counters of each of the {@code count} stored maps, in the order of their numbers. */
+  public static List<Counters> countersOfMaps(FileSystem fs, Path cache, int count)
+      throws IOException {
+    Json manifest = Json.read(fs, new Path(cache, MANIFEST));
+    return StoredCounters.read(manifest.objects("counters"), manifest.objects("maps"), count);
   }
 
-  /** The counters that describe the data, and not the work of one run. */
-  private static boolean isReplayed(String group, String name) {
-    if (group.equals(TaskCounter.class.getName())) {
-      return EnumSet.of(
-              TaskCounter.MAP_INPUT_RECORDS,
-              TaskCounter.MAP_OUTPUT_RECORDS,
-              TaskCounter.MAP_OUTPUT_BYTES)
-          .contains(TaskCounter.valueOf(name));
-    }
-    return !group.equals(FileSystemCounter.class.getName())
-        && !group.equals(FileInputFormatCounter.class.getName())
-        && !group.equals(FileOutputFormatCounter.class.getName())
-        && !group.equals(MemLoopCounter.class.getName());
-  }
-
+  /** For a job whose client has left the stored maps out, so that a reducer must count for them. */
   static void replayCounters(FileSystem fs, Path cache, Reporter reporter) throws IOException {
     new Counts()
         .add(Json.read(fs, new Path(cache, MANIFEST)).objects("counters"))

@@ -1,14 +1,15 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.MemLoopFileSystem;
 import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Hdfs;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StagedSplit;
 import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.submit.FileSystemChoice;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -19,7 +20,6 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.protocol.LocatedBlock;
 import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -38,10 +38,14 @@ public final class ReduceInputCache {
   private final Path submitDir;
   private final List<StagedSplit> reused = new ArrayList<>();
   private final List<StagedSplit> others = new ArrayList<>();
+  private final BitSet numbers = new BitSet();
   private final Map<Path, String> inputKeys = new HashMap<>();
 
-  /** The maps that the job is to run. */
+  /** The maps that the job is to run, in order. */
   public List<StagedSplit> maps;
+
+  /** Null if the job runs the ordinary way. */
+  public ReusedMaps reusedMaps;
 
   /** The cache that the job uses, makes, or has been warned off by; else null. */
   public Path directory;
@@ -58,7 +62,7 @@ public final class ReduceInputCache {
     }
   }
 
-  /** Decides, and sets the keys of {@code job} accordingly. */
+  /** Decides. {@code splits} are all the job's, in order. */
   public ReduceInputCache(Configuration job, Path submitDir, List<StagedSplit> splits)
       throws IOException {
     this.job = job;
@@ -100,6 +104,7 @@ public final class ReduceInputCache {
       if (inside > 0 && inside < split.pieces.size()) {
         throw new Unsafe("one split mixes the reused input with other files");
       }
+      numbers.set(reused.size() + others.size(), inside > 0);
       (inside > 0 ? reused : others).add(split);
     }
     if (reused.isEmpty()) {
@@ -114,8 +119,8 @@ public final class ReduceInputCache {
     if (job.getBoolean(MRJobConfig.MR_ENCRYPTED_INTERMEDIATE_DATA, false)) {
       throw new Unsafe("its intermediate data is encrypted, and the cache is not");
     }
-    if (!MemLoopFileSystem.class.getName().equals(job.getTrimmed("fs.hdfs.impl"))) {
-      throw new Unsafe("fs.hdfs.impl is not MemLoop's");
+    if (!FileSystemChoice.isMemLoop(job)) {
+      throw new Unsafe("its file system for HDFS is not MemLoop's");
     }
     for (StagedSplit split : reused) {
       for (FileSplit piece : split.pieces) {
@@ -124,7 +129,7 @@ public final class ReduceInputCache {
           inputKeys.put(file, ContentKeys.of(file.getFileSystem(job), file));
         }
         if (inputKeys.get(file) == null) {
-          throw new Unsafe(file + " is encrypted, is still being written, or is outside HDFS");
+          throw new Unsafe(file + " " + ContentKeys.whyNone(file.getFileSystem(job), file));
         }
       }
     }
@@ -139,16 +144,19 @@ public final class ReduceInputCache {
           piece -> input.add(piece.getPath() + "=" + inputKeys.get(piece.getPath())));
       files += split.pieces.stream().map(FileSplit::getPath).distinct().count();
     }
-    Fingerprint fingerprint = new Fingerprint(job, submitDir, input);
+    Fingerprint fingerprint = new Fingerprint(job, submitDir, input, numbers);
     Path caches = new Path(job.get(StepKeys.CACHES));
     FileSystem fs = caches.getFileSystem(job);
-    if (findStored(fs, caches, fingerprint)) {
+    boolean stored = findStored(fs, caches, fingerprint);
+    if (stored) {
       maps = others;
     } else {
       directory = new Path(caches, submitDir.getName());
       List<Json> inputs = new ArrayList<>();
       inputKeys.forEach((file, key) -> inputs.add(Json.of("path", file.toString(), "key", key)));
       Json.of(
+              "version",
+              Manifest.VERSION,
               "fingerprint",
               fingerprint.parts(),
               "inputs",
@@ -158,11 +166,8 @@ public final class ReduceInputCache {
               "files",
               files)
           .write(fs, new Path(directory, Manifest.REQUEST));
-      job.setInt(StepKeys.MAPS_TO_STORE, reused.size());
-      maps = new ArrayList<>(reused);
-      maps.addAll(others);
     }
-    job.set(StepKeys.PARTITIONS, directory.toString());
+    reusedMaps = new ReusedMaps(directory, numbers, !stored);
   }
 
   private boolean findStored(FileSystem fs, Path caches, Fingerprint fingerprint)
@@ -172,11 +177,16 @@ public final class ReduceInputCache {
       Path cache = entry.getPath();
       Path file = new Path(cache, Manifest.MANIFEST);
       Json manifest = fs.exists(file) ? Json.read(fs, file) : Json.of();
-      if (manifest.number("version") != Manifest.VERSION) {
+      long version = manifest.number("version");
+      if (version != Manifest.VERSION && version != Manifest.RENUMBERED_VERSION) {
         continue;
       }
       Json request = Json.read(fs, new Path(cache, Manifest.REQUEST));
-      List<String> differences = fingerprint.differences(request.object("fingerprint").toMap());
+      Map<String, String> parts = request.object("fingerprint").toMap();
+      if (version == Manifest.RENUMBERED_VERSION) {
+        parts = fingerprint.migrated(parts, (int) request.number("maps"));
+      }
+      List<String> differences = fingerprint.differences(parts);
       if (!differences.isEmpty()) {
         misses.add(differences);
       } else if (manifest.has("objection")) {
@@ -204,13 +214,10 @@ public final class ReduceInputCache {
       if (!fs.exists(file)) {
         return false;
       }
-      if (fs instanceof DistributedFileSystem) {
-        String name = file.toUri().getPath();
+      Hdfs.Target target = Hdfs.targetOf(fs, file);
+      if (target.client() != null) {
         for (LocatedBlock block :
-            ((DistributedFileSystem) fs)
-                .getClient()
-                .getLocatedBlocks(name, 0, Long.MAX_VALUE)
-                .getLocatedBlocks()) {
+            target.client().getLocatedBlocks(target.name(), 0, Long.MAX_VALUE).getLocatedBlocks()) {
           if (block.isCorrupt() || block.getLocations().length == 0) {
             return false;
           }

@@ -1,5 +1,8 @@
 package io.memloop.hadoop.sort;
 
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapred.MapTask.MapOutputBuffer;
+import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.util.IndexedSortable;
 import org.apache.hadoop.util.IndexedSorter;
 import org.apache.hadoop.util.Progressable;
@@ -14,6 +17,15 @@ import org.apache.hadoop.util.QuickSort;
  * memory is short, Hadoop's sort does the work.
  */
 public final class GroupingSort implements IndexedSorter {
+  /** Only in place of Hadoop's sort in Hadoop's buffer: the native collector refuses any other. */
+  public static void install(Configuration job) {
+    String stock = QuickSort.class.getName();
+    if (stock.equals(job.getTrimmed(MRJobConfig.MAP_SORT_CLASS, stock))
+        && MapOutputBuffer.class.getName().equals(MapBuffer.collectorsOf(job))) {
+      job.set(MRJobConfig.MAP_SORT_CLASS, GroupingSort.class.getName());
+    }
+  }
+
   @Override
   public void sort(IndexedSortable records, int first, int end) {
     sort(records, first, end, null);
@@ -21,7 +33,7 @@ public final class GroupingSort implements IndexedSorter {
 
   @Override
   public void sort(IndexedSortable records, int first, int end, Progressable alive) {
-    MapBuffer keys = MapBuffer.of(records);
+    BufferKeys keys = BufferKeys.of(records);
     Groups groups = keys == null ? null : Groups.of(keys, first, end);
     if (groups == null) {
       new QuickSort().sort(records, first, end, alive);

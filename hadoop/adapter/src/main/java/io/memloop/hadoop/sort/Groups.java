@@ -34,7 +34,7 @@ final class Groups {
   }
 
   /** Null if grouping would not pay, or would take more than half of the free heap. */
-  static Groups of(MapBuffer keys, int first, int end) {
+  static Groups of(BufferKeys keys, int first, int end) {
     int records = end - first;
     Runtime heap = Runtime.getRuntime();
     long free = heap.maxMemory() - heap.totalMemory() + heap.freeMemory();
@@ -45,7 +45,7 @@ final class Groups {
     return groups.divide(keys) ? groups : null;
   }
 
-  private boolean divide(MapBuffer keys) {
+  private boolean divide(BufferKeys keys) {
     // Holds group + 1, and is at most half full.
     int[] table = new int[Integer.highestOneBit(sizes.length) << 2];
     int shift = Integer.numberOfLeadingZeros(table.length - 1);

@@ -1,75 +1,72 @@
 package io.memloop.hadoop.sort;
 
-import java.lang.reflect.Field;
-import java.nio.IntBuffer;
-import java.util.zip.CRC32;
-import org.apache.hadoop.io.WritableComparator;
+import io.memloop.hadoop.reuse.Guard;
+import java.io.IOException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapred.MapOutputCollector;
 import org.apache.hadoop.mapred.MapTask.MapOutputBuffer;
-import org.apache.hadoop.util.IndexedSortable;
+import org.apache.hadoop.mapred.Reporter;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.util.ReflectionUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Reads the keys in Hadoop's map output buffer, whose layout is private. It changes nothing. */
-final class MapBuffer {
+/**
+ * The output buffer of a map whose output is to be stored. The job's own collector does the work;
+ * this one calls the {@link Guard} once the mapper has ended, for which Hadoop has no other hook.
+ *
+ * <p>Do not rename it. Hadoop fails a map if a listed collector is missing, but passes over a class
+ * that is no collector, and every earlier jar that a worker may still have has this name.
+ */
+public final class MapBuffer<K, V> implements MapOutputCollector<K, V> {
   private static final Logger LOG = LoggerFactory.getLogger(MapBuffer.class);
+  private static final String COLLECTORS = MRJobConfig.MAP_OUTPUT_COLLECTOR_CLASS_ATTR;
 
-  private final byte[] bytes;
-  private final IntBuffer entries;
-  private final int capacity;
-  private final int entrySize;
-  private final int partitionAt;
-  private final int keyStartAt;
-  private final int keyEndAt;
-  private final CRC32 crc = new CRC32();
+  private MapOutputCollector<K, V> collector;
+  private Reporter reporter;
 
-  private MapBuffer(Object buffer) throws ReflectiveOperationException {
-    bytes = (byte[]) field(buffer, "kvbuffer");
-    entries = (IntBuffer) field(buffer, "kvmeta");
-    capacity = (int) field(buffer, "maxRec");
-    entrySize = (int) field(buffer, "NMETA");
-    partitionAt = (int) field(buffer, "PARTITION");
-    keyStartAt = (int) field(buffer, "KEYSTART");
-    keyEndAt = (int) field(buffer, "VALSTART");
+  /** The collectors that Hadoop would try in turn, separated by commas. */
+  static String collectorsOf(Configuration job) {
+    return job.getTrimmed(COLLECTORS, MapOutputBuffer.class.getName());
   }
 
-  /** Null for any buffer but the one that this class knows. */
-  static MapBuffer of(IndexedSortable records) {
-    try {
-      return records.getClass() == MapOutputBuffer.class ? new MapBuffer(records) : null;
-    } catch (ReflectiveOperationException | ClassCastException e) {
-      LOG.warn("MemLoop does not know this Hadoop's map buffer, so Hadoop sorts it", e);
-      return null;
+  /** Puts this class before the job's own collectors. */
+  public static void install(Configuration job) {
+    job.set(COLLECTORS, MapBuffer.class.getName() + "," + collectorsOf(job));
+  }
+
+  @Override
+  @SuppressWarnings("unchecked")
+  public void init(Context context) throws IOException {
+    reporter = context.getReporter();
+    for (Class<?> type : context.getJobConf().getClasses(COLLECTORS)) {
+      if (type != MapBuffer.class) {
+        try {
+          collector =
+              (MapOutputCollector<K, V>) ReflectionUtils.newInstance(type, context.getJobConf());
+          collector.init(context);
+          return;
+        } catch (IOException | ClassNotFoundException | RuntimeException e) {
+          LOG.warn("The collector {} cannot start", type.getName(), e);
+        }
+      }
     }
+    throw new IOException("none of the job's collectors can start");
   }
 
-  private static Object field(Object buffer, String name) throws ReflectiveOperationException {
-    Field field = MapOutputBuffer.class.getDeclaredField(name);
-    field.setAccessible(true);
-    return field.get(buffer);
+  @Override
+  public void collect(K key, V value, int partition) throws IOException, InterruptedException {
+    collector.collect(key, value, partition);
   }
 
-  /** The entries are a ring. */
-  private int entryOf(int record) {
-    return record % capacity * entrySize;
+  @Override
+  public void flush() throws IOException, InterruptedException, ClassNotFoundException {
+    collector.flush();
+    Guard.inspect(reporter);
   }
 
-  /** Of the key and the partition. */
-  int hash(int record) {
-    int entry = entryOf(record);
-    int start = entries.get(entry + keyStartAt);
-    crc.reset();
-    crc.update(bytes, start, entries.get(entry + keyEndAt) - start);
-    return (int) crc.getValue() + entries.get(entry + partitionAt);
-  }
-
-  boolean same(int record, int other) {
-    int a = entryOf(record);
-    int b = entryOf(other);
-    int aStart = entries.get(a + keyStartAt);
-    int bStart = entries.get(b + keyStartAt);
-    int aLength = entries.get(a + keyEndAt) - aStart;
-    int bLength = entries.get(b + keyEndAt) - bStart;
-    return entries.get(a + partitionAt) == entries.get(b + partitionAt)
-        && WritableComparator.compareBytes(bytes, aStart, aLength, bytes, bStart, bLength) == 0;
+  @Override
+  public void close() throws IOException, InterruptedException {
+    collector.close();
   }
 }

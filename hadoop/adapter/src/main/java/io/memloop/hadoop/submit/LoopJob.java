@@ -8,7 +8,9 @@ import io.memloop.hadoop.reuse.LocalComparison;
 import io.memloop.hadoop.reuse.LoopShuffle;
 import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReduceInputCache;
+import io.memloop.hadoop.reuse.ReusedMaps;
 import io.memloop.hadoop.sort.GroupingSort;
+import io.memloop.hadoop.sort.MapBuffer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -23,7 +25,6 @@ import org.apache.hadoop.mapreduce.JobSubmissionFiles;
 import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
-import org.apache.hadoop.util.QuickSort;
 
 /** Rewrites the staged files of a job that is part of a loop. The user's own job is not touched. */
 final class LoopJob {
@@ -45,24 +46,23 @@ final class LoopJob {
   /** Returns the maps that are left to run. */
   List<StagedSplit> prepare(List<StagedSplit> splits) throws IOException {
     ReduceInputCache cache = new ReduceInputCache(job, submitDir, splits);
-    List<StagedSplit> maps = cache.maps;
+    ReusedMaps reused = cache.reusedMaps;
     if (!makesTheOutput()
         || !Settings.isOn(job, Settings.COMPARE)
         || ReduceInputCache.obstacleToShuffle(job) != null) {
       job.unset(StepKeys.DISTANCE);
     }
-    if (job.get(StepKeys.PARTITIONS) != null) {
-      job.setInt(MRJobConfig.NUM_MAPS, maps.size());
-      StagedSplit.writeIndex(maps, submitDir, job);
-    }
-    if (job.get(StepKeys.PARTITIONS) != null || job.get(StepKeys.DISTANCE) != null) {
+    if (reused != null || job.get(StepKeys.DISTANCE) != null) {
       job.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, LoopShuffle.class.getName());
     }
-    if (Settings.isOn(job, Settings.SORT)
-        && QuickSort.class
-            .getName()
-            .equals(job.getTrimmed(MRJobConfig.MAP_SORT_CLASS, QuickSort.class.getName()))) {
-      job.set(MRJobConfig.MAP_SORT_CLASS, GroupingSort.class.getName());
+    if (Settings.isOn(job, Settings.SORT)) {
+      GroupingSort.install(job);
+    }
+    if (reused != null) {
+      reused.addTo(job);
+      if (reused.stores) {
+        MapBuffer.install(job);
+      }
     }
     try (OutputStream out =
         FileSystem.create(
@@ -78,7 +78,7 @@ final class LoopJob {
             "cache",
             cache.directory == null ? null : cache.directory.toString());
     StepKeys.report(job, submitDir.getName() + StepKeys.SUBMITTED, report);
-    return maps;
+    return cache.maps;
   }
 
   /** A step's command may run several jobs, of which one writes the step's output. */
@@ -96,12 +96,11 @@ final class LoopJob {
   /** For each partition, the files that draw its reducer to a node. */
   List<List<FileStatus>> filesOfPartitions() throws IOException {
     List<List<FileStatus>> partitions = new ArrayList<>();
-    boolean stored =
-        job.get(StepKeys.PARTITIONS) != null && job.get(StepKeys.MAPS_TO_STORE) == null;
+    ReusedMaps reused = ReusedMaps.of(job);
     for (int partition = 0; partition < job.getInt(MRJobConfig.NUM_REDUCES, 1); partition++) {
       partitions.add(new ArrayList<>());
-      if (stored) {
-        Path file = Manifest.partition(new Path(job.get(StepKeys.PARTITIONS)), partition);
+      if (reused != null && !reused.stores) {
+        Path file = Manifest.partition(reused.cache, partition);
         partitions.get(partition).add(file.getFileSystem(job).getFileStatus(file));
       }
     }

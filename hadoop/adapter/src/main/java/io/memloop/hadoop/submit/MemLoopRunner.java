@@ -106,7 +106,8 @@ final class MemLoopRunner extends YARNRunner {
     if (shipped != null) {
       shipped.addToClassPath(submission.getAMContainerSpec().getEnvironment(), jobConf);
     }
-    if (!isUber(jobConf)) {
+    // An uber job has nothing to place, but a loop needs its counters.
+    if (!isUber(jobConf) || loopTag != null) {
       ContainerLaunchContext master = submission.getAMContainerSpec();
       List<String> commands = new ArrayList<>(master.getCommands());
       commands.replaceAll(

@@ -1,0 +1,71 @@
+package io.memloop.hadoop.reuse;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.junit.jupiter.api.Test;
+
+class ReusedMapsTest {
+  private final Configuration job = new Configuration(false);
+
+  private static BitSet bits(int... numbers) {
+    BitSet bits = new BitSet();
+    Arrays.stream(numbers).forEach(bits::set);
+    return bits;
+  }
+
+  private Fingerprint fingerprint(int maps, int... reused) throws IOException {
+    job.setInt(MRJobConfig.NUM_MAPS, maps);
+    return new Fingerprint(
+        job, new Path("/staging"), Collections.singletonList("in"), bits(reused));
+  }
+
+  @Test
+  void theNumbersReachTheTasks() {
+    assertNull(ReusedMaps.of(job));
+    new ReusedMaps(new Path("/cache"), bits(0, 2, 3, 4, 70), false).addTo(job);
+    assertArrayEquals(new int[] {0, 2, 3, 4, 70}, ReusedMaps.of(job).numbers());
+    assertFalse(ReusedMaps.of(job).areLeftOut());
+  }
+
+  @Test
+  void aClientThatRenumbersIsUnderstood() {
+    job.set("memloop.loop.partitions", "/cache");
+    assertTrue(ReusedMaps.of(job).areLeftOut());
+    job.setInt("memloop.loop.maps.to.store", 2);
+    assertTrue(ReusedMaps.of(job).stores);
+    assertArrayEquals(new int[] {0, 1}, ReusedMaps.of(job).numbers());
+  }
+
+  @Test
+  void otherNumbersAreAChangeUnlessIgnored() throws IOException {
+    assertEquals(
+        Arrays.asList("the setting mapreduce.job.maps", "the task numbers of its maps"),
+        fingerprint(2, 0).differences(fingerprint(3, 1).parts()));
+    job.set("memloop.reuse.ignore", "mapreduce.job.maps,mapreduce.task.partition");
+    assertEquals(fingerprint(2, 0).parts(), fingerprint(3, 1).parts());
+  }
+
+  @Test
+  void aCacheOfVersionOneAnswersOnlyForTheNumbersThatItsMapsHad() throws IOException {
+    Fingerprint first = fingerprint(3, 0, 1);
+    Map<String, String> stored =
+        Collections.singletonMap("the input", first.parts().get("the input"));
+    assertEquals(Collections.emptyList(), first.differences(first.migrated(stored, 2)));
+    Fingerprint later = fingerprint(3, 1, 2);
+    assertEquals(
+        Collections.singletonList("the task numbers of its maps"),
+        later.differences(later.migrated(stored, 2)));
+  }
+}
