@@ -27,7 +27,8 @@ public final class Examples extends Configured implements Tool {
   private static final String USAGE =
       "Usage: hadoop jar memloop-examples.jar pagerank    [-D KEY=VALUE] EDGES OUTPUT [--threshold X] [--damping 0.85]\n"
           + "       hadoop jar memloop-examples.jar descendants [-D KEY=VALUE] EDGES OUTPUT --from VERTEX\n"
-          + "Both take [--iterations N] [--undirected] [--adjacency] [--resume] [--json]";
+          + "Both take [--iterations N] [--undirected] [--adjacency] [--resume] [--json]\n"
+          + "          [--separator tab|space|comma|semicolon|CHARACTER] [--header LINE|none] [--columns SOURCE,TARGET]";
 
   private final boolean isPageRank;
   private CommandLine line;
@@ -70,9 +71,11 @@ public final class Examples extends Configured implements Tool {
   @SuppressWarnings("deprecation") // Hadoop 3.3 has no later parser
   private void parse(String[] arguments) throws ParseException, IOException {
     Options options = new Options();
-    for (String flag : new String[] {"undirected", "adjacency", "resume", "json"}) {
+    for (String flag : new String[] {"resume", "json"}) {
       options.addOption(null, flag, false, "");
     }
+    EdgeOptions.SWITCHES.forEach(flag -> options.addOption(null, flag, false, ""));
+    EdgeOptions.VALUES.forEach(flag -> options.addOption(null, flag, true, ""));
     for (String flag :
         (isPageRank ? "iterations threshold damping" : "iterations from").split(" ")) {
       options.addOption(null, flag, true, "");
@@ -83,13 +86,32 @@ public final class Examples extends Configured implements Tool {
     }
     edges = new Path(line.getArgs()[0]);
     output = new Path(line.getArgs()[1]);
-    getConf().setBoolean(EdgeInputFormat.UNDIRECTED, line.hasOption("undirected"));
-    getConf().setBoolean(EdgeInputFormat.ADJACENCY, line.hasOption("adjacency"));
     // No mapper here looks at its task's number or at how many maps there are.
     String ignored = getConf().get("memloop.reuse.ignore", "");
     getConf().set("memloop.reuse.ignore", "mapreduce.task.partition,mapreduce.job.maps," + ignored);
+    setEdgeOptions();
     if (!line.hasOption("resume") && output.getFileSystem(getConf()).exists(output)) {
       throw new IOException(output + " exists already; choose another, or add --resume");
+    }
+  }
+
+  private void setEdgeOptions() throws ParseException {
+    for (String flag : EdgeOptions.SWITCHES) {
+      getConf().setBoolean(EdgeOptions.PREFIX + flag, line.hasOption(flag));
+    }
+    for (String flag : EdgeOptions.VALUES) {
+      String value = line.getOptionValue(flag);
+      if (value != null) {
+        // A job's XML file cannot keep a value that is only a blank.
+        boolean isBlank = value.equals(" ") || value.equals("\t");
+        getConf()
+            .set(EdgeOptions.PREFIX + flag, isBlank ? Separators.nameOf(value.charAt(0)) : value);
+      }
+    }
+    try {
+      new EdgeOptions(getConf());
+    } catch (IllegalArgumentException e) {
+      throw new ParseException(e.getMessage());
     }
   }
 
@@ -152,6 +174,7 @@ public final class Examples extends Configured implements Tool {
     if (fs.exists(new Path(ranks, "_SUCCESS"))) {
       return;
     }
+    EdgeInputFormat.check(getConf(), edges);
     Job start = PageRankJobs.start(getConf(), edges, ranks);
     if (!start.waitForCompletion(true)) {
       throw new IOException("Cannot read " + edges + "; the messages above say why");
@@ -172,6 +195,7 @@ public final class Examples extends Configured implements Tool {
     if (edges.getFileSystem(getConf()).globStatus(edges) == null) {
       throw new IOException(edges + " does not exist");
     }
+    EdgeInputFormat.check(getConf(), edges);
     Path start = new Path(output, "0/next");
     try (OutputStream out = start.getFileSystem(getConf()).create(start)) {
       String row = line.getOptionValue("from") + "\t" + DescendantsJob.CANDIDATE + "0\n";
