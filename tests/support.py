@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -20,6 +21,8 @@ from localcluster.spec import MEMLOOP
 KIB = 1 << 10
 MIB = 1 << 20
 NOBODY = 65534
+# Put before a command, it makes the kernel refuse that command passthrough.
+WITHOUT_PASSTHROUGH = (sys.executable, str(Path(__file__).with_name("without_passthrough.py")))
 
 
 def cannot_run(reason):
@@ -58,6 +61,14 @@ def fails_with(name):
     with pytest.raises(OSError) as caught:
         yield
     assert caught.value.errno == getattr(errno, name), caught.value
+
+
+def read_mapped(mapping, start, length):
+    """Like `pread`. The kernel does the copying, so a page that would raise SIGBUS gives EFAULT."""
+    with open(os.memfd_create("copy"), "rb", buffering=0) as copy, memoryview(mapping) as whole:
+        with whole[start : start + length] as part:
+            os.pwrite(copy.fileno(), part, 0)
+        return copy.read()
 
 
 def as_nobody(script, *arguments):

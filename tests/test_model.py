@@ -10,8 +10,8 @@ from stores import DirectoryStore, HdfsStore
 from support import need_root
 
 SOAK = [pytest.mark.soak, pytest.mark.timeout(3600)]
-# Each has a store and two mounts of its own. Much of a run is waiting.
-SIDE_BY_SIDE = 4
+# Each has a store and mounts of its own. They run side by side, since much of a run is waiting.
+VARIANTS = [{}, {}, {"passthrough": False}, {"trusting": True}]
 
 
 @pytest.mark.parametrize(
@@ -32,14 +32,16 @@ def test_two_mounts_agree_with_the_reference(request, mount_on, local, kind, cou
         return HdfsStore(request.getfixturevalue("client"), f"/tests/{local.name}/{name}")
 
     first = int(os.environ.get("SEED", count))
-    seeds = range(first, first + SIDE_BY_SIDE)
-    models = [Model(store(str(seed)), mount_on, seed, upset_every) for seed in seeds]
+    models = [
+        Model(store(str(seed)), mount_on, seed, upset_every, **variant)
+        for seed, variant in enumerate(VARIANTS, first)
+    ]
     process = multiprocessing.get_context("fork").Process
     runs = [
-        process(target=model.run, args=[count // SIDE_BY_SIDE], daemon=True) for model in models
+        process(target=model.run, args=[count // len(VARIANTS)], daemon=True) for model in models
     ]
     for run in runs:
         run.start()
     for run in runs:
         run.join()
-    assert [run.exitcode for run in runs] == [0] * SIDE_BY_SIDE
+    assert [run.exitcode for run in runs] == [0] * len(VARIANTS)

@@ -9,9 +9,9 @@ use std::time::Instant;
 use memloop_proto::{Region, Tier};
 use tokio::sync::watch;
 
-use super::Cache;
 use super::index::{Index, Progress};
-use super::ledger::{EntryId, SlotId};
+use super::ledger::{Claim, EntryId, SlotId};
+use super::{Cache, tiers};
 use crate::{Kind, Result};
 
 pub struct Lease {
@@ -82,6 +82,24 @@ impl Lease {
     pub async fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.reach(offset + buffer.len() as u64).await?;
         self.noted(self.file.read_exact_at(buffer, offset))
+    }
+
+    /// Adds to the end of a whole file that has been discarded, for those who still read it by
+    /// passthrough. The bytes count toward its last split, and leave with it.
+    pub async fn append(&self, end: u64, data: &[u8]) -> Result<()> {
+        let slot = SlotId { entry: self.entry, index: self.indexes.end - 1 };
+        let last = {
+            let index = self.cache.index.lock();
+            let is_discarded = matches!(index.progress(slot), Some(Progress::Condemned));
+            index.ledger.get(slot).copied().filter(|last| is_discarded && last.leases == 1)
+        };
+        let last = last.ok_or_else(|| Kind::Busy.because("others read the cached file too"))?;
+        let bytes = tiers::allocated(end + data.len() as u64) - tiers::allocated(end);
+        let claim = Claim { bytes, ..last.claim };
+        let charge =
+            |index: &mut Index| index.ledger.fits(claim).then(|| index.ledger.charge(slot, claim));
+        self.cache.with_room(claim, charge).await.ok_or(Kind::NoSpace)?;
+        self.noted(self.file.write_all_at(data, end))
     }
 
     pub(super) fn noted<T>(&self, outcome: std::io::Result<T>) -> Result<T> {

@@ -224,7 +224,7 @@ impl FileSystem {
             ..none
         };
         let purpose = match hit {
-            true => Purpose::Hit(Backing::new(lease), range),
+            true => Purpose::Hit(Backing::new(lease, range.end), range),
             false => Purpose::Fetch(Reader::of_split(cache, source, split, lease), range),
         };
         let name = issued.insert(self.tickets.issue(who, purpose)).name();

@@ -1,25 +1,22 @@
 //! Opening, reading, writing and closing.
 
 use std::ffi::OsStr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use bytes::Bytes;
+use futures::future::OptionFuture;
 use rustix::fs::OFlags;
 
-use super::inodes::{Inodes, Readers};
+use super::inodes::{Inode, Readers};
+use super::lineage::Lineage;
 use super::reader::Reader;
-use super::writer::{Commit, Writer};
-use super::{Backing, FileSystem, Handle, HandleId, Ino, Opened, Route};
-use crate::store::{Attr, Source, Version};
+use super::view::{Follower, View};
+use super::writer::{Commit, Writer, Writing};
+use super::{Backing, FileSystem, Handle, HandleId, Ino, Opened, Route, Stat};
+use crate::store::Version;
 use crate::{Caller, Error, Kind, Result};
-
-/// The kernel answers ESTALE by looking the name up again, and gets a new inode.
-fn start_over(inodes: &mut Inodes, ino: Ino) -> Error {
-    inodes.detach(ino);
-    Kind::Stale.because("the inode is in use for another version")
-}
 
 impl FileSystem {
     pub async fn open(&self, who: &Caller, ino: Ino, flags: OFlags) -> Result<Opened> {
@@ -32,103 +29,161 @@ impl FileSystem {
         }
     }
 
-    async fn open_for_reading(&self, who: &Caller, ino: Ino) -> Result<Opened> {
-        let (path, writer) = {
-            let mut inodes = self.inodes.lock();
-            let inode = inodes.get(ino)?;
-            let writer = inode.writer.upgrade();
-            if let Some((uid, when, version)) = inode.allowed.clone()
-                && uid == who.uid
-                && when.elapsed() < self.metadata_ttl
-                && let Some(opened) = self.bind(&mut inodes, ino, &version, None)?
-            {
-                return Ok(opened);
-            }
-            (inodes.path(ino)?, writer)
-        };
-        let asked = Instant::now();
-        let mut source = self.store().open(who, &path).await?;
-        if let Some(writer) = writer.filter(|writer| writer.uncommitted_len().is_some()) {
-            writer.commit(Commit::Flush).await?;
-            source = self.store().open(who, &path).await?;
-        }
-        source.check_readable()?;
-        let version = source.version().clone();
-        let (opened, known_len) = {
-            let mut inodes = self.inodes.lock();
-            let known_len = inodes.get(ino)?.attr.len;
-            let opened = self.bind(&mut inodes, ino, &version, Some(source))?.ok_or(Kind::Stale)?;
-            inodes.get(ino)?.allowed = Some((who.uid, asked, version.clone()));
-            (opened, known_len)
-        };
-        if known_len != version.layout.len {
-            self.kernel(|kernel| kernel.forget_attributes(ino));
-        }
-        Ok(opened)
+    /// The kernel answers ESTALE by looking the name up again, and gets a new inode.
+    fn start_over(&self, ino: Ino) -> Error {
+        self.inodes.lock().retire(ino);
+        self.kernel(|kernel| kernel.forget_attributes(ino));
+        Kind::Stale.because("the inode is in use for another version")
     }
 
-    /// Adds a reader of `version` to the inode. Without a source, only passthrough will do.
-    fn bind(
+    /// The same, for an inode that is being written when another file has taken its name.
+    fn start_over_detached(&self, ino: Ino) -> Error {
+        self.inodes.lock().detach(ino);
+        self.start_over(ino)
+    }
+
+    async fn open_for_reading(&self, who: &Caller, ino: Ino) -> Result<Opened> {
+        if let Some(opened) = self.open_trusted(who, ino) {
+            return Ok(opened);
+        }
+        loop {
+            let (path, known) = {
+                let mut inodes = self.inodes.lock();
+                (inodes.own_path(ino)?, inodes.get(ino)?.writer.clone())
+            };
+            let (asked, writer) = (Instant::now(), known.upgrade());
+            // Only one who may read the file may make its writer wait.
+            if let Some(writer) = &writer
+                && let file_id = self.store().open(who, &path).await?.version().file_id
+                && !writer.is_of(file_id).await
+            {
+                return Err(self.start_over_detached(ino));
+            }
+            let mut paused = OptionFuture::from(writer.as_ref().map(|its| its.pause())).await;
+            let source = self.store().open(who, &path).await?;
+            source.check_readable()?;
+            let version = source.version().clone();
+            let (view, known_len) = {
+                let mut inodes = self.inodes.lock();
+                let inode = inodes.get(ino)?;
+                // A writer that has come meanwhile was not waiting.
+                if !Weak::ptr_eq(&known, &inode.writer) {
+                    continue;
+                }
+                let known_len = inode.attr.len;
+                let lineage = paused.as_ref().and_then(|paused| paused.lineage());
+                let lineage = lineage.or_else(|| inode.lineage.upgrade());
+                let lineage = lineage.inspect(|lineage| lineage.end_unless_at(Some(&version)));
+                inode.allowed = writer.is_none().then(|| (who.uid, asked, version.clone()));
+                (self.join(inode, ino, &version, lineage, true), known_len)
+            };
+            let view = view.ok_or_else(|| self.start_over(ino))?;
+            if let Some((mut paused, writer)) = paused.take().zip(writer.as_ref()) {
+                paused.lead(&view.lineage);
+                view.lineage.written_by(writer);
+            }
+            self.catch_up(who, ino, &view).await;
+            if known_len != version.layout.len {
+                self.kernel(|kernel| kernel.forget_attributes(ino));
+            }
+            let reader = view.backing.is_none().then(|| Reader::new(&self.backend.cache, source));
+            return Ok(self.opened_on(view, Follower::new(who, reader)));
+        }
+    }
+
+    /// Opens by passthrough what the store has allowed `who` within the metadata's time to live.
+    fn open_trusted(&self, who: &Caller, ino: Ino) -> Option<Opened> {
+        let mut inodes = self.inodes.lock();
+        let inode = inodes.get(ino).ok()?;
+        let (uid, when, version) = inode.allowed.clone()?;
+        let lineage = inode.lineage.upgrade();
+        let is_trusted = uid == who.uid
+            && when.elapsed() < self.metadata_ttl
+            && lineage.as_ref().is_none_or(|lineage| lineage.tip().is(&version));
+        let view = is_trusted.then(|| self.join(inode, ino, &version, lineage, false))??;
+        Some(self.opened_on(view, Follower::new(who, None)))
+    }
+
+    /// Adds a reader of `version` to the inode, unless its other readers see something else.
+    fn join(
         &self,
-        inodes: &mut Inodes,
+        inode: &mut Inode,
         ino: Ino,
         version: &Version,
-        source: Option<Arc<dyn Source>>,
-    ) -> Result<Option<Opened>> {
-        let inode = inodes.get(ino)?;
-        let written = inode.writer.strong_count() > 0;
-        let reader = source.map(|source| Reader::new(&self.backend.cache, source));
-        let backing = match &inode.readers {
-            Some(readers) if readers.key == version.key => readers.backing.clone(),
-            // The writer needs this inode, so the newcomer stays out of its page cache instead.
-            Some(_) if written => {
-                return Ok(reader.map(|reader| self.opened(Handle::Direct(reader), Route::Direct)));
-            }
-            Some(_) => return Err(start_over(inodes, ino)),
-            None if written || !self.passthrough.load(Relaxed) => None,
-            None => self.backend.cache.expose(version).map(Backing::new),
-        };
-        let (handle, route) = match (&backing, reader) {
-            (Some(backing), _) => {
-                self.passthrough_opens.fetch_add(1, Relaxed);
-                self.backend.cache.count_served(true, version.layout.len);
-                (Handle::Hit(backing.clone(), version.layout.len), Route::Kernel(backing.clone()))
-            }
-            (None, Some(reader)) => {
-                self.daemon_opens.fetch_add(1, Relaxed);
-                (Handle::Paged(reader), Route::PageCache)
-            }
-            (None, None) => return Ok(None),
-        };
-        inode.attr = version.attr;
-        inode.readers.get_or_insert(Readers { key: version.key, count: 0, backing }).count += 1;
-        Ok(Some(self.opened(handle, route)))
+        lineage: Option<Arc<Lineage>>,
+        may_page: bool,
+    ) -> Option<Arc<View>> {
+        let len = version.layout.len;
+        let lineage = lineage.filter(|lineage| !lineage.has_ended());
+        let lineage = lineage.unwrap_or_else(|| Lineage::starting_at(version, ino));
+        let view = inode.view().unwrap_or_else(|| {
+            let passes = inode.writer.strong_count() == 0 && self.passthrough.load(Relaxed);
+            let lease = passes.then(|| self.backend.cache.expose(version)).flatten();
+            let backing = lease.map(|lease| lineage.share(Backing::new(lease, len)));
+            View::new(lineage.clone(), backing, len)
+        });
+        let fits = if view.backing.is_some() { view.len() == len } else { may_page };
+        if !fits || !Arc::ptr_eq(&view.lineage, &lineage) {
+            return None;
+        }
+        (inode.attr, inode.lineage) = (version.attr, Arc::downgrade(&lineage));
+        inode.readers.get_or_insert_with(|| Readers { view: view.clone(), count: 0 }).count += 1;
+        Some(view)
     }
 
-    /// The inode's writer, once the store has let `who` write.
-    pub(super) async fn writer_for(&self, who: &Caller, ino: Ino) -> Result<Arc<Writer>> {
-        let mut sink = self.store().open_sink(who, &self.path(ino)?).await?;
-        let mut unfit = None;
+    fn opened_on(&self, view: Arc<View>, follower: Follower) -> Opened {
+        let route = match &view.backing {
+            Some(backing) => {
+                self.passthrough_opens.fetch_add(1, Relaxed);
+                self.backend.cache.count_served(true, view.len());
+                Route::Kernel(backing.clone())
+            }
+            None => {
+                self.daemon_opens.fetch_add(1, Relaxed);
+                Route::PageCache
+            }
+        };
+        self.opened(Handle::Read(view, follower), route)
+    }
+
+    /// The inode's writer, once the store has let `who` write. A new writer, or one that is about to
+    /// truncate, leaves an inode that has readers to them.
+    pub(super) async fn writer_for(
+        &self,
+        who: &Caller,
+        ino: Ino,
+        truncates: bool,
+    ) -> Result<Arc<Writer>> {
+        let path = self.inodes.lock().own_path(ino)?;
+        let mut sink = self.store().open_sink(who, &path).await?;
+        let mut failed = Weak::new();
         loop {
             let current = {
                 let mut inodes = self.inodes.lock();
+                let was_retired = inodes.is_retired(ino);
                 let inode = inodes.get(ino)?;
                 inode.allowed = None;
-                let tried =
-                    |writer: &Arc<_>| unfit.as_ref().is_some_and(|u| Arc::ptr_eq(u, writer));
-                match inode.writer.upgrade().filter(|writer| !tried(writer)) {
-                    Some(current) => current,
-                    None if inode.readers.is_some() => return Err(start_over(&mut inodes, ino)),
+                let current = inode.writer.upgrade().filter(|_| !inode.writer.ptr_eq(&failed));
+                match current {
+                    // A path such as `/dev/stdout` leads to the same inode again.
+                    Some(_) if truncates && inode.readers.is_some() && !was_retired => None,
+                    Some(current) => Some(current),
+                    None if inode.readers.is_some() || was_retired => None,
                     None => {
-                        let writer = Arc::new(Writer::of_existing(&self.backend, who, sink));
+                        let lineage = inode.lineage.upgrade();
+                        let writer = Writer::of_existing(&self.backend, who, sink, lineage);
                         inode.writer = Arc::downgrade(&writer);
                         return Ok(writer);
                     }
                 }
             };
+            let current = current.ok_or_else(|| self.start_over(ino))?;
+            if !current.is_of(sink.target().file_id).await {
+                return Err(self.start_over_detached(ino));
+            }
             match current.share(who, sink).await? {
                 None => return Ok(current),
-                Some(refused) => (sink, unfit) = (refused, Some(current)),
+                Some(refused) => (sink, failed) = (refused, Arc::downgrade(&current)),
             }
         }
     }
@@ -137,11 +192,12 @@ impl FileSystem {
         if !flags.contains(OFlags::WRONLY) {
             self.store().open(who, &self.path(ino)?).await?;
         }
-        let writer = self.writer_for(who, ino).await?;
+        let writer = self.writer_for(who, ino, flags.contains(OFlags::TRUNC)).await?;
         if flags.contains(OFlags::TRUNC) {
             writer.truncate(0).await?;
+            self.settle_readers(who, ino).await;
         }
-        Ok(self.opened(Handle::Write(writer), Route::Write))
+        Ok(self.opened(Handle::Write(Writing::new(writer, who, flags)), Route::Write))
     }
 
     pub async fn create(
@@ -151,36 +207,43 @@ impl FileSystem {
         name: &OsStr,
         mode: u16,
         flags: OFlags,
-    ) -> Result<(Ino, Attr, Opened)> {
+    ) -> Result<(Ino, Stat, Opened)> {
         let path = self.child_path(parent, name)?;
         let sink = self.store().create(who, &path, mode).await.map_err(|error| {
             // Another client has just made it. The kernel will look again, and open that.
             let race = if flags.contains(OFlags::EXCL) { Kind::Exists } else { Kind::Stale };
             error.reading(Kind::Exists, race)
         })?;
-        let writer = Arc::new(Writer::of_new(&self.backend, who, sink, mode));
+        let writer = Writer::of_new(&self.backend, who, sink);
         let attr = match self.store().stat(who, &path).await {
             Ok(attr) => attr,
-            Err(error) => return writer.commit(Commit::Final).await.and(Err(error)),
+            Err(error) => return writer.commit(Commit::Flush).await.and(Err(error)),
         };
         let mut inodes = self.inodes.lock();
         inodes.unlink(parent, name);
-        let (ino, attr) = inodes.remember(parent, name, attr);
+        let (ino, stat) = inodes.remember(parent, name, attr)?;
         inodes.get(ino)?.writer = Arc::downgrade(&writer);
-        Ok((ino, attr, self.opened(Handle::Write(writer), Route::Write)))
+        Ok((ino, stat, self.opened(Handle::Write(Writing::new(writer, who, flags)), Route::Write)))
     }
 
+    /// `fills_pages` is set if the bytes are for the inode's page cache.
     pub async fn read(
         &self,
         who: &Caller,
-        id: HandleId,
+        (ino, id): (Ino, HandleId),
         offset: u64,
         size: u32,
+        fills_pages: bool,
     ) -> Result<Vec<u8>> {
         match &*self.handle(id)? {
-            Handle::Paged(reader) | Handle::Direct(reader) => reader.read(offset, size).await,
-            Handle::Hit(backing, len) => backing.read(offset..*len, size).await,
-            Handle::Write(writer) => writer.reader().await?.read(offset, size).await,
+            Handle::Read(view, follower) => self.read_view(ino, view, follower, offset, size).await,
+            Handle::Write(open) => {
+                let view = self.inodes.lock().get(ino)?.view();
+                if fills_pages && view.is_some_and(|view| view.lineage.has_ended()) {
+                    return Err(Kind::Stale.because("readers of another version have the pages"));
+                }
+                open.writer.read(offset, size).await
+            }
             Handle::Ticket(ticket) => ticket.read(offset, size).await,
             Handle::Control(exchange) => Ok(self.answer(who, exchange, size).await),
             Handle::Directory(_) => Err(Kind::IsDirectory.into()),
@@ -188,9 +251,18 @@ impl FileSystem {
     }
 
     /// With no `offset`, writes at the end, wherever the kernel believes that to be.
-    pub async fn write(&self, id: HandleId, offset: Option<u64>, data: Bytes) -> Result<()> {
+    pub async fn write(
+        &self,
+        (ino, id): (Ino, HandleId),
+        offset: Option<u64>,
+        data: Bytes,
+    ) -> Result<()> {
         match &*self.handle(id)? {
-            Handle::Write(writer) => writer.write(offset, data).await,
+            Handle::Write(Writing { writer, who, .. }) => {
+                self.overriding_mode(who, ino, || writer.write(offset, data.clone())).await?;
+                self.settle_readers(who, ino).await;
+                Ok(())
+            }
             Handle::Ticket(ticket) => ticket.write(offset, &data).await,
             Handle::Control(exchange) => exchange.lock().await.receive(&data),
             _ => Err(Kind::BadHandle.into()),
@@ -198,16 +270,15 @@ impl FileSystem {
     }
 
     pub async fn flush(&self, id: HandleId) -> Result<()> {
-        match self.handle(id)?.writer() {
-            Some(writer) => writer.commit(Commit::Flush).await,
-            None => Ok(()),
+        match &*self.handle(id)? {
+            Handle::Write(open) => open.writer.commit(Commit::Flush).await,
+            _ => Ok(()),
         }
     }
 
     /// As in POSIX, any descriptor of the file will do.
     pub async fn sync(&self, ino: Ino) -> Result<()> {
-        let writer = self.inodes.lock().get(ino).ok().and_then(|inode| inode.writer.upgrade());
-        match writer {
+        match self.writer_of(ino) {
             Some(writer) => writer.commit(Commit::Durable).await,
             None => Ok(()),
         }
@@ -216,8 +287,12 @@ impl FileSystem {
     pub async fn release(&self, ino: Ino, id: HandleId) -> Result<()> {
         let (_, handle) = self.handles.remove(&id).ok_or(Kind::BadHandle)?;
         match &*handle {
-            Handle::Write(writer) => return writer.commit(Commit::Final).await,
-            Handle::Paged(_) | Handle::Hit(..) => {}
+            Handle::Write(open) => {
+                let writer = open.writer.clone();
+                drop(handle);
+                return writer.commit(Commit::Flush).await;
+            }
+            Handle::Read(..) => {}
             _ => return Ok(()),
         }
         let last = self.inodes.lock().get(ino)?.readers.take_if(|readers| {
@@ -225,8 +300,8 @@ impl FileSystem {
             readers.count == 0
         });
         // The cache has these bytes already, so the page cache would hold them a second time.
-        if last.is_some_and(|readers| readers.backing.is_none()) {
-            self.kernel(|kernel| kernel.forget_pages(ino));
+        if last.is_some_and(|readers| readers.view.backing.is_none()) {
+            self.kernel(|kernel| drop(kernel.forget_pages(ino, 0)));
         }
         Ok(())
     }

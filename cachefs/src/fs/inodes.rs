@@ -1,17 +1,17 @@
 //! The inodes that the kernel holds, and the names that lead to them. No I/O.
 //!
-//! Invariant: all readers of one inode read one version, since they share the kernel's page cache
-//! or backing file. When a file changes under its readers, its name gets a new inode.
+//! Invariant: all readers of one inode share one view of the file, since they share the kernel's
+//! page cache or backing file. When that view will not do for a newcomer, the inode is retired: it
+//! keeps its name, but the next lookup makes a successor, which has the same writer and lineage.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use memloop_proto::ContentKey;
-
-use super::Backing;
+use super::lineage::Lineage;
+use super::view::View;
 use super::writer::Writer;
 use crate::store::{Attr, Version};
 use crate::{Kind, Result};
@@ -34,50 +34,84 @@ impl Ino {
     }
 }
 
-pub struct Readers {
-    pub key: ContentKey,
-    pub count: usize,
-    /// Set if they read by passthrough. The kernel allows no mix of the two ways.
-    pub backing: Option<Arc<Backing>>,
+/// What the kernel is told of an inode.
+#[derive(Clone, Copy, Debug)]
+pub struct Stat {
+    pub attr: Attr,
+    /// For `st_ino`, which an append does not change even if it takes a new inode.
+    pub number: Ino,
+    pub is_unlinked: bool,
+    /// Set if the file can change through another inode, so that the kernel must keep none of this.
+    pub is_volatile: bool,
 }
+
+pub struct Readers {
+    pub view: Arc<View>,
+    pub count: usize,
+}
+
+type Link = (Ino, OsString);
 
 pub struct Inode {
     /// `None` once the name is gone, or leads elsewhere.
-    link: Option<(Ino, OsString)>,
+    link: Option<Link>,
+    is_retired: bool,
     lookups: u64,
     pub attr: Attr,
+    /// The store's length and time when the name was last known to lead to the writer's file.
+    pub stored: (u64, SystemTime),
     pub readers: Option<Readers>,
     pub writer: Weak<Writer>,
+    pub lineage: Weak<Lineage>,
     /// The last open that the store allowed: who, when, and of what.
     pub allowed: Option<(u32, Instant, Version)>,
 }
 
 pub struct Inodes {
     inodes: HashMap<Ino, Inode>,
-    children: HashMap<(Ino, OsString), Ino>,
+    /// Each name's inodes, oldest first. All but the last are retired.
+    children: HashMap<Link, Vec<Ino>>,
     last: u64,
 }
 
 impl Inode {
-    fn new(link: Option<(Ino, OsString)>, attr: Attr) -> Self {
-        Inode { link, lookups: 0, attr, readers: None, writer: Weak::new(), allowed: None }
+    fn new(link: Option<Link>, attr: Attr) -> Self {
+        Inode {
+            link,
+            is_retired: false,
+            lookups: 0,
+            attr,
+            stored: (attr.len, attr.mtime),
+            readers: None,
+            writer: Weak::new(),
+            lineage: Weak::new(),
+            allowed: None,
+        }
     }
 
-    /// Whether `attr`, just read from the store, can be of this same inode.
-    fn admits(&self, attr: &Attr) -> bool {
-        let unchanged = (attr.len, attr.mtime) == (self.attr.len, self.attr.mtime);
-        attr.kind == self.attr.kind
-            && (unchanged || self.readers.is_none() || self.writer.strong_count() > 0)
+    pub fn view(&self) -> Option<Arc<View>> {
+        self.readers.as_ref().map(|readers| readers.view.clone())
+    }
+
+    fn uncommitted_len(&self) -> Option<u64> {
+        self.writer.upgrade()?.uncommitted_len()
+    }
+
+    /// Whether the inode's readers, if any, see the file that has `attr` in the store.
+    fn shows(&self, attr: &Attr) -> bool {
+        let Some(Readers { view, .. }) = &self.readers else { return true };
+        let tip = view.lineage.tip();
+        let known = [(view.len(), self.attr.mtime), (tip.len, tip.version.attr.mtime)];
+        !tip.has_ended
+            && (known.contains(&(attr.len, attr.mtime)) || self.uncommitted_len().is_some())
     }
 
     /// Takes in the store's attributes, and adds what has been written since its last commit.
-    pub fn refresh(&mut self, attr: Attr) -> Attr {
+    pub fn refresh(&mut self, attr: Attr) {
         if (attr.len, attr.mtime, attr.mode) != (self.attr.len, self.attr.mtime, self.attr.mode) {
             self.allowed = None;
         }
-        let written = self.writer.upgrade().and_then(|writer| writer.uncommitted_len());
-        self.attr = Attr { len: written.unwrap_or(attr.len), ..attr };
-        self.attr
+        self.attr = Attr { len: self.uncommitted_len().unwrap_or(attr.len), ..attr };
     }
 }
 
@@ -92,7 +126,7 @@ impl Inodes {
     }
 
     pub fn child(&self, parent: Ino, name: &OsStr) -> Option<Ino> {
-        self.children.get(&(parent, name.to_owned())).copied()
+        self.children.get(&(parent, name.to_owned()))?.last().copied()
     }
 
     pub fn path(&self, mut ino: Ino) -> Result<PathBuf> {
@@ -106,72 +140,161 @@ impl Inodes {
         Ok(names.iter().rev().collect())
     }
 
+    /// The path for opening or changing the file. A retired inode's may lead to another file by
+    /// now, which only a writer would have noticed.
+    pub fn own_path(&self, ino: Ino) -> Result<PathBuf> {
+        match self.inodes.get(&ino) {
+            Some(inode) if inode.is_retired && inode.writer.strong_count() == 0 => {
+                Err(Kind::Stale.into())
+            }
+            _ => self.path(ino),
+        }
+    }
+
+    pub fn stat(&self, ino: Ino) -> Result<Stat> {
+        let inode = self.inodes.get(&ino).ok_or(Kind::Stale)?;
+        let mut attr = inode.attr;
+        if let Some(view) = inode.view().filter(|view| !view.is_stale()) {
+            let newest = view.lineage.tip().version.attr;
+            if attr.len != view.len() {
+                attr.mtime = newest.mtime;
+            }
+            attr.len = view.len();
+        }
+        let lineage = inode.lineage.upgrade().filter(|lineage| !lineage.has_ended());
+        let number = lineage.map_or(ino, |lineage| lineage.number);
+        let namesakes = inode.link.as_ref().map_or(0, |link| self.children[link].len());
+        Ok(Stat {
+            attr,
+            number,
+            is_unlinked: inode.link.is_none() && inode.writer.strong_count() > 0,
+            is_volatile: inode.is_retired || namesakes > 1 || number != ino,
+        })
+    }
+
     /// Counts one reference by the kernel to the inode that has this name.
-    pub fn remember(&mut self, parent: Ino, name: &OsStr, attr: Attr) -> (Ino, Attr) {
-        let known = self.child(parent, name).filter(|ino| self.inodes[ino].admits(&attr));
-        let ino = known.unwrap_or_else(|| {
+    pub fn remember(&mut self, parent: Ino, name: &OsStr, attr: Attr) -> Result<(Ino, Stat)> {
+        if self.child(parent, name).is_some_and(|ino| self.inodes[&ino].attr.kind != attr.kind) {
             self.unlink(parent, name);
-            self.last += 1;
-            self.children.insert((parent, name.to_owned()), Ino(self.last));
-            Ino(self.last)
-        });
-        let new = || Inode::new(Some((parent, name.to_owned())), attr);
-        let inode = self.inodes.entry(ino).or_insert_with(new);
+        }
+        let ino = match self.child(parent, name) {
+            Some(ino) if !self.inodes[&ino].is_retired && self.inodes[&ino].shows(&attr) => ino,
+            predecessor => self.add((parent, name.to_owned()), attr, predecessor),
+        };
+        let inode = self.get(ino)?;
         inode.lookups += 1;
-        (ino, inode.refresh(attr))
+        inode.refresh(attr);
+        Ok((ino, self.stat(ino)?))
+    }
+
+    fn add(&mut self, link: Link, attr: Attr, predecessor: Option<Ino>) -> Ino {
+        let mut inode = Inode::new(Some(link.clone()), attr);
+        if let Some(ino) = predecessor {
+            self.retire(ino);
+            let old = &self.inodes[&ino];
+            (inode.writer, inode.lineage) = (old.writer.clone(), old.lineage.clone());
+        }
+        self.last += 1;
+        self.inodes.insert(Ino(self.last), inode);
+        self.children.entry(link).or_default().push(Ino(self.last));
+        Ino(self.last)
     }
 
     pub fn forget(&mut self, ino: Ino, lookups: u64) {
         let Some(inode) = self.inodes.get_mut(&ino).filter(|_| ino != Ino::DATA) else { return };
         inode.lookups = inode.lookups.saturating_sub(lookups);
-        if inode.lookups == 0 {
-            self.detach(ino);
-            self.inodes.remove(&ino);
+        if inode.lookups == 0
+            && let Some(link) = self.inodes.remove(&ino).and_then(|inode| inode.link)
+            && let Entry::Occupied(mut namesakes) = self.children.entry(link)
+        {
+            namesakes.get_mut().retain(|other| *other != ino);
+            if namesakes.get().is_empty() {
+                namesakes.remove();
+            }
         }
     }
 
-    /// Parts an inode from its name, so that the next lookup makes a new one.
+    pub fn is_retired(&self, ino: Ino) -> bool {
+        self.inodes.get(&ino).is_some_and(|inode| inode.is_retired)
+    }
+
+    pub fn retire(&mut self, ino: Ino) {
+        if let Some(inode) = self.inodes.get_mut(&ino) {
+            (inode.is_retired, inode.allowed) = (true, None);
+        }
+    }
+
+    /// Parts an inode from its name, which leads to another file now.
     pub fn detach(&mut self, ino: Ino) {
-        if let Some(inode) = self.inodes.get_mut(&ino)
-            && let Some(link) = inode.link.take()
-        {
-            inode.allowed = None;
-            self.children.remove(&link);
+        if let Some((parent, name)) = self.inodes.get(&ino).and_then(|inode| inode.link.clone()) {
+            self.unlink(parent, &name);
+        }
+    }
+
+    /// The same, unless the inode has been renamed since it was at `path`.
+    pub fn detach_from(&mut self, ino: Ino, path: &Path) {
+        if self.path(ino).is_ok_and(|now| now == path) {
+            self.detach(ino);
         }
     }
 
     pub fn unlink(&mut self, parent: Ino, name: &OsStr) {
-        if let Some(ino) = self.child(parent, name) {
-            self.detach(ino);
-        }
+        self.relink((parent, name.to_owned()), None);
     }
 
     pub fn rename(&mut self, from: (Ino, &OsStr), to: (Ino, &OsStr)) {
         self.unlink(to.0, to.1);
-        let Some(ino) = self.child(from.0, from.1) else { return };
-        self.detach(ino);
-        self.children.insert((to.0, to.1.to_owned()), ino);
-        self.inodes.entry(ino).and_modify(|inode| inode.link = Some((to.0, to.1.to_owned())));
+        self.relink((from.0, from.1.to_owned()), Some((to.0, to.1.to_owned())));
+    }
+
+    fn relink(&mut self, from: Link, to: Option<Link>) {
+        let Some(namesakes) = self.children.remove(&from) else { return };
+        for ino in &namesakes {
+            if let Some(inode) = self.inodes.get_mut(ino) {
+                (inode.link, inode.allowed) = (to.clone(), None);
+            }
+        }
+        self.children.extend(to.map(|to| (to, namesakes)));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
     use std::time::UNIX_EPOCH;
 
+    use memloop_proto::ContentKey;
+
     use super::*;
-    use crate::store::FileKind;
+    use crate::store::{FileKind, Layout};
 
     fn attr(kind: FileKind, len: u64) -> Attr {
         Attr { kind, len, mode: 0o644, uid: 0, gid: 0, mtime: UNIX_EPOCH, atime: UNIX_EPOCH }
     }
 
+    fn look_up(inodes: &mut Inodes, len: u64) -> Ino {
+        inodes.remember(Ino::DATA, "f".as_ref(), attr(FileKind::File, len)).unwrap().0
+    }
+
+    fn add_reader(inodes: &mut Inodes, ino: Ino, len: u64) -> Arc<Lineage> {
+        let version = Version {
+            key: ContentKey::of("v"),
+            file_id: 1,
+            layout: Layout { len, block_size: 4096 },
+            cacheable: true,
+            attr: attr(FileKind::File, len),
+        };
+        let (lineage, inode) = (Lineage::starting_at(&version, ino), inodes.get(ino).unwrap());
+        inode.lineage = Arc::downgrade(&lineage);
+        inode.readers = Some(Readers { view: View::new(lineage.clone(), None, len), count: 1 });
+        lineage
+    }
+
     #[test]
     fn a_path_follows_the_rename_of_its_directory() {
-        let mut inodes = Inodes::new(attr(FileKind::Directory, 0));
-        let (dir, _) = inodes.remember(Ino::DATA, "a".as_ref(), attr(FileKind::Directory, 0));
-        let (file, _) = inodes.remember(dir, "f".as_ref(), attr(FileKind::File, 1));
+        let directory = attr(FileKind::Directory, 0);
+        let mut inodes = Inodes::new(directory);
+        let (dir, _) = inodes.remember(Ino::DATA, "a".as_ref(), directory).unwrap();
+        let (file, _) = inodes.remember(dir, "f".as_ref(), attr(FileKind::File, 1)).unwrap();
         inodes.rename((Ino::DATA, "a".as_ref()), (Ino::DATA, "b".as_ref()));
         assert_eq!(inodes.path(file).unwrap(), Path::new("b/f"));
         inodes.forget(file, 1);
@@ -181,14 +304,26 @@ mod tests {
     #[test]
     fn a_file_that_changes_under_its_readers_gets_a_new_inode() {
         let mut inodes = Inodes::new(attr(FileKind::Directory, 0));
-        let look_up = |inodes: &mut Inodes, len| {
-            inodes.remember(Ino::DATA, "f".as_ref(), attr(FileKind::File, len)).0
-        };
         let first = look_up(&mut inodes, 1);
         assert_eq!(look_up(&mut inodes, 2), first);
-        let readers = Readers { key: ContentKey::of("v2"), count: 1, backing: None };
-        inodes.get(first).unwrap().readers = Some(readers);
+        add_reader(&mut inodes, first, 2);
         assert_ne!(look_up(&mut inodes, 3), first);
-        assert_eq!(inodes.path(first).unwrap_err().kind, Kind::Stale);
+        assert_eq!(inodes.own_path(first).unwrap_err().kind, Kind::Stale);
+        inodes.get(first).unwrap().refresh(attr(FileKind::File, 0));
+        assert_eq!(inodes.stat(first).unwrap().attr.len, 2);
+    }
+
+    #[test]
+    fn a_successor_has_the_same_number_while_the_lineage_lasts() {
+        let mut inodes = Inodes::new(attr(FileKind::Directory, 0));
+        let first = look_up(&mut inodes, 1);
+        let lineage = add_reader(&mut inodes, first, 1);
+        inodes.retire(first);
+        let second = look_up(&mut inodes, 1);
+        assert_eq!(inodes.stat(second).unwrap().number, first);
+        lineage.end();
+        assert_ne!(inodes.stat(second).unwrap().number, first);
+        inodes.rename((Ino::DATA, "f".as_ref()), (Ino::DATA, "g".as_ref()));
+        assert_eq!([first, second].map(|ino| inodes.path(ino).unwrap()), [Path::new("g"); 2]);
     }
 }

@@ -4,13 +4,17 @@
 //! asks the store, as the caller, for permission and for the current version.
 
 mod accounts;
+mod attributes;
 mod control;
 mod files;
 mod inodes;
+mod lineage;
 mod listing;
 mod namespace;
 mod reader;
+mod spool;
 mod tickets;
+mod view;
 mod writer;
 
 use std::any::Any;
@@ -26,12 +30,13 @@ use memloop_proto::metrics::Latencies;
 use memloop_proto::{NodeStatus, Read};
 use parking_lot::Mutex;
 use procfs::Current;
+use tokio::task::JoinHandle;
 
-pub use self::inodes::Ino;
 use self::inodes::Inodes;
-use self::reader::Reader;
+pub use self::inodes::{Ino, Stat};
 use self::tickets::{Ticket, Tickets};
-use self::writer::Writer;
+use self::view::{Follower, View};
+use self::writer::{Writer, Writing};
 use crate::cache::{Cache, Lease};
 use crate::store::{Attr, Store};
 use crate::{Kind, Result};
@@ -39,7 +44,10 @@ use crate::{Kind, Result};
 /// What the filesystem may tell the kernel unasked.
 pub trait Kernel: Send + Sync {
     fn forget_attributes(&self, ino: Ino);
-    fn forget_pages(&self, ino: Ino);
+    /// Puts bytes into the page cache, and lengthens the file to hold them.
+    fn store(&self, ino: Ino, offset: u64, data: Vec<u8>) -> JoinHandle<()>;
+    /// Drops the pages from the one that holds byte `from`. This goes on if nobody waits for it.
+    fn forget_pages(&self, ino: Ino, from: u64) -> JoinHandle<()>;
 }
 
 pub struct Backend {
@@ -53,11 +61,13 @@ pub struct Backing {
     /// The kernel's id for the file, which is the FUSE layer's business. It ends before the lease.
     pub registration: OnceLock<Box<dyn Any + Send + Sync>>,
     pub lease: Lease,
+    /// Where its bytes end. They grow if its readers follow a writer.
+    len: tokio::sync::Mutex<u64>,
 }
 
 impl Backing {
-    fn new(lease: Lease) -> Arc<Self> {
-        Arc::new(Backing { registration: OnceLock::new(), lease })
+    fn new(lease: Lease, len: u64) -> Arc<Self> {
+        Arc::new(Backing { registration: OnceLock::new(), lease, len: len.into() })
     }
 
     /// For when the kernel has refused the file after all.
@@ -71,20 +81,11 @@ impl Backing {
 pub struct HandleId(pub u64);
 
 enum Handle {
-    /// A whole file of this length.
-    Hit(Arc<Backing>, u64),
-    Paged(Reader),
-    Direct(Reader),
-    Write(Arc<Writer>),
+    Read(Arc<View>, Follower),
+    Write(Writing),
     Directory(tokio::sync::Mutex<listing::Cursor>),
     Control(tokio::sync::Mutex<control::Exchange>),
     Ticket(Arc<Ticket>),
-}
-
-impl Handle {
-    fn writer(&self) -> Option<&Arc<Writer>> {
-        if let Handle::Write(writer) = self { Some(writer) } else { None }
-    }
 }
 
 /// How the kernel should carry out a handle's reads and writes.
@@ -177,6 +178,10 @@ impl FileSystem {
 
     fn child_path(&self, parent: Ino, name: &OsStr) -> Result<PathBuf> {
         Ok(self.path(parent)?.join(name))
+    }
+
+    fn writer_of(&self, ino: Ino) -> Option<Arc<Writer>> {
+        self.inodes.lock().get(ino).ok()?.writer.upgrade()
     }
 
     /// The files and tickets that are open.

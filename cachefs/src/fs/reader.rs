@@ -24,6 +24,7 @@ pub struct Reader {
     cursor: tokio::sync::Mutex<Cursor>,
     /// False for the adapter, which says itself what it has read.
     is_counted: bool,
+    fetches: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +50,13 @@ impl Cursor {
 
 impl Reader {
     pub fn new(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
-        Reader { cache: cache.clone(), source, cursor: Default::default(), is_counted: true }
+        let (cache, cursor) = (cache.clone(), Default::default());
+        Reader { cache, source, cursor, is_counted: true, fetches: true }
+    }
+
+    /// A reader that adds nothing to the cache, for a version that will soon be gone.
+    pub fn without_fetching(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
+        Reader { fetches: false, ..Reader::new(cache, source) }
     }
 
     /// A reader of one split that has been leased already.
@@ -128,7 +135,7 @@ impl Reader {
             other => other.as_ref().map(|(previous, _)| *previous),
         };
         let mut lease = self.cache.lease(self.version(), split, Reading::default()).await;
-        if lease.is_none() && self.cache.takes(self.version()) {
+        if lease.is_none() && self.fetches && self.cache.takes(self.version()) {
             let shared = self.cache.heads.of(self.version().key.split(split));
             cursor.heads.retain(|(of, _)| *of != split);
             let mut head = shared.lock().await;

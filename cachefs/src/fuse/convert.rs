@@ -4,12 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use fuser::{
-    BackingId, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyEmpty,
-    ReplyEntry, ReplyOpen, ReplyStatfs, Request, TimeOrNow,
+    BackingId, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyAttr,
+    ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, Request, TimeOrNow,
 };
 
-use crate::fs::{FileSystem, Ino, Opened, Route};
-use crate::store::{Attr, FileKind, Usage};
+use crate::fs::{FileSystem, Ino, Opened, Route, Stat};
+use crate::store::{FileKind, Usage};
 use crate::{Caller, Error, Kind, Result};
 
 /// What programs take as the best size for one read or write.
@@ -39,7 +39,8 @@ pub fn file_type(kind: FileKind) -> FileType {
     }
 }
 
-pub fn file_attr(ino: Ino, attr: &Attr) -> FileAttr {
+/// In the answer to a lookup, `ino` is the kernel's name for the inode; elsewhere it is `st_ino`.
+pub fn file_attr(ino: Ino, Stat { attr, is_unlinked, .. }: &Stat) -> FileAttr {
     FileAttr {
         ino: INodeNo(ino.0),
         size: attr.len,
@@ -51,13 +52,21 @@ pub fn file_attr(ino: Ino, attr: &Attr) -> FileAttr {
         kind: file_type(attr.kind),
         perm: attr.mode,
         // For a directory, 1 tells `find` that the number of subdirectories is unknown.
-        nlink: 1,
+        nlink: (!is_unlinked).into(),
         uid: attr.uid,
         gid: attr.gid,
         rdev: 0,
         blksize: IO_SIZE,
         flags: 0,
     }
+}
+
+fn attr_ttl(fs: &FileSystem, stat: &Stat) -> Duration {
+    if stat.is_volatile { Duration::ZERO } else { fs.metadata_ttl }
+}
+
+pub fn reply_attr(fs: &FileSystem, reply: ReplyAttr, stat: &Stat) {
+    reply.attr(&attr_ttl(fs, stat), &file_attr(stat.number, stat));
 }
 
 pub fn mode(bits: u32) -> u16 {
@@ -83,17 +92,17 @@ pub fn reply_statfs(reply: ReplyStatfs, usage: Usage, files: u64, free_files: u6
     reply.statfs(total, free, free, files, free_files, STATFS_UNIT, 255, STATFS_UNIT);
 }
 
-pub fn reply_entry(fs: &FileSystem, reply: ReplyEntry, outcome: Result<(Ino, Attr)>) {
+pub fn reply_entry(fs: &FileSystem, reply: ReplyEntry, outcome: Result<(Ino, Stat)>) {
     match outcome {
-        Ok((ino, attr)) => {
+        Ok((ino, stat)) => {
             let entry_ttl = match ino {
                 Ino::DATA | Ino::HIDDEN | Ino::CONTROL => Duration::from_secs(3600),
                 _ if ino.is_in_store() => fs.metadata_ttl,
                 _ => Duration::ZERO,
             };
             // `data/` is looked up from memory, so those attributes may be old.
-            let attr_ttl = if ino == Ino::DATA { Duration::ZERO } else { fs.metadata_ttl };
-            reply.entry_with_ttls(&attr_ttl, &entry_ttl, &file_attr(ino, &attr), Generation(0));
+            let attr_ttl = if ino == Ino::DATA { Duration::ZERO } else { attr_ttl(fs, &stat) };
+            reply.entry_with_ttls(&attr_ttl, &entry_ttl, &file_attr(ino, &stat), Generation(0));
         }
         Err(error) => reply.error(errno(error)),
     }

@@ -75,12 +75,11 @@ impl fuser::Filesystem for Frontend {
         self.fs.forget(Ino(ino.0), lookups);
     }
 
-    fn getattr(&self, req: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        let (who, wait) = (caller(req), self.waits.of(req));
+    fn getattr(&self, req: &Request, ino: INodeNo, fh: Option<FileHandle>, reply: ReplyAttr) {
+        let (who, wait, handle) = (caller(req), self.waits.of(req), fh.map(|fh| HandleId(fh.0)));
         self.run("getattr", ino, async move |fs, ino| {
-            let send =
-                |reply: ReplyAttr, attr| reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr));
-            wait.answer(reply, fs.attributes(&who, ino), send).await;
+            let send = |reply, stat| convert::reply_attr(&fs, reply, &stat);
+            wait.answer(reply, fs.attributes(&who, ino, handle), send).await;
         });
     }
 
@@ -108,7 +107,7 @@ impl fuser::Filesystem for Frontend {
         let (who, handle) = (caller(req), fh.map(|fh| HandleId(fh.0)));
         self.run("setattr", ino, async move |fs, ino| {
             match fs.set_attributes(&who, ino, handle, size, changes).await {
-                Ok(attr) => reply.attr(&fs.metadata_ttl, &file_attr(ino, &attr)),
+                Ok(stat) => convert::reply_attr(&fs, reply, &stat),
                 Err(error) => reply.error(errno(error)),
             }
         });
@@ -233,9 +232,9 @@ impl fuser::Filesystem for Frontend {
             (caller(req), name.to_owned(), OFlags::from_bits_retain(flags as _));
         self.run("create", parent, async move |fs, parent| {
             match fs.create(&who, parent, &name, convert::mode(mode), flags).await {
-                Ok((ino, attr, opened)) => reply.created(
+                Ok((ino, stat, opened)) => reply.created(
                     &fs.metadata_ttl,
-                    &file_attr(ino, &attr),
+                    &file_attr(ino, &stat),
                     Generation(0),
                     FileHandle(opened.handle.0),
                     convert::open_flags(&opened.route),
@@ -253,12 +252,13 @@ impl fuser::Filesystem for Frontend {
         offset: u64,
         size: u32,
         _: OpenFlags,
-        _: Option<LockOwner>,
+        owner: Option<LockOwner>,
         reply: ReplyData,
     ) {
         let (who, wait) = (caller(req), self.waits.of(req));
-        self.run("read", ino, async move |fs, _| {
-            let read = fs.read(&who, HandleId(fh.0), offset, size);
+        self.run("read", ino, async move |fs, ino| {
+            // Only a direct read has an owner.
+            let read = fs.read(&who, (ino, HandleId(fh.0)), offset, size, owner.is_none());
             wait.answer(reply, read, |reply, data| reply.data(&data)).await;
         });
     }
@@ -277,8 +277,8 @@ impl fuser::Filesystem for Frontend {
     ) {
         let offset = (flags.0 & libc::O_APPEND == 0).then_some(offset);
         let (size, data) = (data.len() as u32, Bytes::copy_from_slice(data));
-        self.run("write", ino, async move |fs, _| {
-            match fs.write(HandleId(fh.0), offset, data).await {
+        self.run("write", ino, async move |fs, ino| {
+            match fs.write((ino, HandleId(fh.0)), offset, data).await {
                 Ok(()) => reply.written(size),
                 Err(error) => reply.error(errno(error)),
             }

@@ -20,6 +20,7 @@ use fuser::{
 };
 use rustix::thread::CapabilitySet;
 use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::SCRATCH_DIR;
@@ -55,16 +56,21 @@ fn start(
 
 pub struct Notifier(pub fuser::Notifier, pub Handle);
 
-// Either fails only if the kernel has forgotten the inode already.
+// Each fails only if the kernel has forgotten the inode already. Those for pages wait for any that
+// are being read, and so for this daemon's other threads.
 impl Kernel for Notifier {
     fn forget_attributes(&self, ino: Ino) {
         let _ = self.0.inval_inode(INodeNo(ino.0), -1, 0);
     }
 
-    fn forget_pages(&self, ino: Ino) {
-        // It waits for pages that are being read, and so for this daemon's other threads.
+    fn store(&self, ino: Ino, offset: u64, data: Vec<u8>) -> JoinHandle<()> {
         let notifier = self.0.clone();
-        self.1.spawn_blocking(move || notifier.inval_inode(INodeNo(ino.0), 0, 0));
+        self.1.spawn_blocking(move || _ = notifier.store(INodeNo(ino.0), offset, &data))
+    }
+
+    fn forget_pages(&self, ino: Ino, from: u64) -> JoinHandle<()> {
+        let notifier = self.0.clone();
+        self.1.spawn_blocking(move || _ = notifier.inval_inode(INodeNo(ino.0), from as i64, 0))
     }
 }
 

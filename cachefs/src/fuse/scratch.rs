@@ -398,7 +398,7 @@ impl fuser::Filesystem for Frontend {
             let last = scratch.release(id).await;
             // The tiers have these bytes, so the page cache would hold them a second time.
             if last.as_ref().is_ok_and(|len| *len >= Some(LEAST_UNCACHED_LEN)) {
-                fs.kernel(|kernel| kernel.forget_pages(Ino(id.0)));
+                fs.kernel(|kernel| drop(kernel.forget_pages(Ino(id.0), 0)));
             }
             reply_empty(reply, last.map(drop));
         });

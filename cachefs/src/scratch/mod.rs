@@ -15,6 +15,7 @@ use std::sync::atomic::AtomicU64;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 
+pub use self::content::Content;
 pub use self::files::{Allocation, Opening, Update, When};
 pub use self::names::{Listed, New, Renaming};
 pub use self::node::{NodeId, Stat};

@@ -58,7 +58,8 @@ impl DirStore {
         let (file, metadata) = self.at(who, path, |path| open_regular(&path, how)).await?;
         let layout = Layout { len: metadata.len(), block_size: self.block_size };
         let target = Target { file_id: metadata.ino(), layout };
-        Ok(Box::new(DirSink { file: Arc::new(file), who: who.clone(), target }))
+        let own = Some(key_of(&metadata));
+        Ok(Box::new(DirSink { file: Arc::new(file), who: who.clone(), target, own }))
     }
 }
 
@@ -252,18 +253,25 @@ struct DirSource {
     changed: SystemTime,
 }
 
+fn ctime(m: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(m.ctime().max(0) as u64, m.ctime_nsec() as u32)
+}
+
+fn key_of(m: &Metadata) -> ContentKey {
+    let identity = (m.dev(), m.ino(), m.len(), m.mtime(), m.mtime_nsec());
+    ContentKey::of(&format!("dir:{identity:?}:{:?}", ctime(m)))
+}
+
 impl DirSource {
     fn of(file: File, m: &Metadata, block_size: u64) -> Result<Arc<dyn Source>> {
-        let identity = (m.dev(), m.ino(), m.len(), m.mtime(), m.mtime_nsec());
-        let changed = UNIX_EPOCH + Duration::new(m.ctime().max(0) as u64, m.ctime_nsec() as u32);
         let version = Version {
-            key: ContentKey::of(&format!("dir:{identity:?}:{changed:?}")),
+            key: key_of(m),
             file_id: m.ino(),
             layout: Layout { len: m.len(), block_size },
             cacheable: true,
             attr: attr_of(m)?,
         };
-        Ok(Arc::new(DirSource { file: Arc::new(file), version, changed }))
+        Ok(Arc::new(DirSource { file: Arc::new(file), version, changed: ctime(m) }))
     }
 
     async fn metadata(&self) -> Result<Metadata> {
@@ -314,6 +322,8 @@ struct DirSink {
     file: Arc<File>,
     who: Caller,
     target: Target,
+    /// The file's key after this sink's last call, unless another has changed it since `begin`.
+    own: Option<ContentKey>,
 }
 
 impl DirSink {
@@ -333,11 +343,20 @@ impl Sink for DirSink {
     }
 
     async fn begin(&mut self) -> Result<u64> {
-        self.with_file(|file| Ok(file.metadata()?.len())).await
+        let metadata = self.with_file(File::metadata).await?;
+        self.own = Some(key_of(&metadata));
+        Ok(metadata.len())
     }
 
     async fn write(&mut self, data: Bytes) -> Result<()> {
-        self.with_file(move |mut file| file.write_all(&data)).await
+        let write = move |mut file: &File| {
+            let before = file.metadata()?;
+            file.write_all(&data)?;
+            Ok((before, file.metadata()?))
+        };
+        let (before, after) = self.with_file(write).await?;
+        self.own = (self.own == Some(key_of(&before))).then(|| key_of(&after));
+        Ok(())
     }
 
     async fn commit(&mut self, durable: bool) -> Result<()> {
@@ -357,5 +376,9 @@ impl Sink for DirSink {
         };
         let (file, metadata) = self.with_file(reopen).await?;
         DirSource::of(file, &metadata, self.target.layout.block_size)
+    }
+
+    fn vouches_for(&self, version: &Version) -> bool {
+        self.own == Some(version.key)
     }
 }

@@ -183,6 +183,11 @@ pub trait Sink: Send + Sync {
     /// Shortens a file on which the sink has not begun.
     async fn truncate(&mut self, len: u64) -> Result<()>;
     async fn source(&self) -> Result<Arc<dyn Source>>;
+    /// Whether `version` is the file just as this sink found it at `begin`, or else left it at
+    /// `commit`, with no other client's change in between. The caller compares the length.
+    fn vouches_for(&self, version: &Version) -> bool {
+        version.file_id == self.target().file_id
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,39 @@
+//! The bytes of a file that was unlinked while it was open for writing.
+//!
+//! HDFS deletes such a file at once, so it lives on in the space of `scratch/` until it is closed.
+
+use bytes::Bytes;
+use tokio::sync::Mutex;
+
+use super::Ino;
+use crate::cache::Space;
+use crate::scratch::{Content, NodeId};
+use crate::{Kind, Result};
+
+pub struct Spool {
+    content: Mutex<Content>,
+    /// False if no handle can read the file, so that only its length matters.
+    pub keeps_bytes: bool,
+}
+
+impl Spool {
+    pub fn new(space: Space, ino: Ino, keeps_bytes: bool) -> Self {
+        // The files of `scratch/` have the numbers below this one.
+        Spool { content: Content::new(space, NodeId::ROOT.0 + ino.0).into(), keeps_bytes }
+    }
+
+    pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {
+        match self.keeps_bytes {
+            true => self.content.lock().await.read(offset, size).await,
+            false => Err(Kind::Stale.because("the file was unlinked, and its bytes were not kept")),
+        }
+    }
+
+    pub async fn write(&self, offset: u64, data: Bytes) -> Result<()> {
+        if self.keeps_bytes { self.content.lock().await.write(offset, data).await } else { Ok(()) }
+    }
+
+    pub async fn set_len(&self, len: u64) -> Result<()> {
+        self.content.lock().await.set_len(len).await
+    }
+}

@@ -1,0 +1,214 @@
+//! What the readers of one inode see, and how they go on into appended bytes.
+//!
+//! They share the kernel's one length and one page cache, or one backing file. The kernel takes a
+//! short read for a hole, and pads a file's last page with zeros. So a view grows in this order:
+//! the bytes become readable, the old last page is dropped, and only then is the length shown.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
+
+use futures::future::OptionFuture;
+use parking_lot::Mutex;
+
+use super::lineage::Lineage;
+use super::reader::Reader;
+use super::{Backing, FileSystem, Ino};
+use crate::{Caller, Error, Kind, Result};
+
+/// The most that one `stat` waits to have added to a backing file.
+const LARGEST_STEP: u64 = 8 << 20;
+
+pub struct View {
+    pub lineage: Arc<Lineage>,
+    /// Set if they read by passthrough. The kernel allows no mix of the two ways.
+    pub backing: Option<Arc<Backing>>,
+    readable: AtomicU64,
+    shown: AtomicU64,
+    /// Held while the kernel's pages are brought into line with a new length.
+    resizing: tokio::sync::Mutex<()>,
+    /// Set once a writer has made the inode's length that of another version.
+    is_stale: AtomicBool,
+}
+
+/// One handle's way to the bytes of a view that has no backing file.
+pub struct Follower {
+    who: Caller,
+    /// Of the version that was opened, or of a later one in its lineage.
+    reader: Mutex<Option<Arc<Reader>>>,
+}
+
+impl Follower {
+    pub fn new(who: &Caller, reader: Option<Reader>) -> Self {
+        Follower { who: who.clone(), reader: reader.map(Arc::new).into() }
+    }
+}
+
+fn changed() -> Error {
+    Kind::Stale.because("the file changed while it was open")
+}
+
+impl View {
+    pub fn new(lineage: Arc<Lineage>, backing: Option<Arc<Backing>>, len: u64) -> Arc<Self> {
+        let (readable, shown) = (len.into(), len.into());
+        let (resizing, is_stale) = Default::default();
+        Arc::new(View { lineage, backing, readable, shown, resizing, is_stale })
+    }
+
+    /// The length that the kernel may be told.
+    pub fn len(&self) -> u64 {
+        self.shown.load(SeqCst)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale.load(SeqCst)
+    }
+
+    /// Returns whether it was not stale before.
+    pub fn make_stale(&self) -> bool {
+        !self.is_stale.swap(true, SeqCst)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_stale() { Err(changed()) } else { Ok(()) }
+    }
+}
+
+impl FileSystem {
+    pub(super) async fn read_view(
+        &self,
+        ino: Ino,
+        view: &View,
+        follower: &Follower,
+        offset: u64,
+        size: u32,
+    ) -> Result<Vec<u8>> {
+        view.check()?;
+        let range = offset..view.readable.load(SeqCst).clamp(offset, offset + u64::from(size));
+        let size = (range.end - range.start) as u32;
+        if let Some(backing) = &view.backing {
+            return backing.read(range, size).await;
+        }
+        let reader = follower.reader.lock().clone();
+        if let Some(reader) =
+            reader.filter(|its| size == 0 || range.end <= its.version().layout.len)
+        {
+            match reader.read(offset, size).await {
+                Err(error) if error.kind == Kind::Stale => {}
+                outcome => return outcome,
+            }
+        }
+        self.read_tip(ino, &view.lineage, follower, range).await
+    }
+
+    /// Reads from the lineage's newest version, while its writer waits.
+    async fn read_tip(
+        &self,
+        ino: Ino,
+        lineage: &Lineage,
+        follower: &Follower,
+        range: Range<u64>,
+    ) -> Result<Vec<u8>> {
+        let size = (range.end - range.start) as u32;
+        loop {
+            let writer = lineage.tip().writer;
+            let alive = writer.upgrade().filter(|_| !lineage.has_ended());
+            let _paused = OptionFuture::from(alive.as_ref().map(|its| its.pause())).await;
+            let tip = lineage.tip();
+            let read = async {
+                match &tip.spool {
+                    _ if tip.has_ended => return Err(changed()),
+                    Some(spool) => return spool.read(range.start, size).await,
+                    None => {}
+                }
+                let source = self.store().open(&follower.who, &self.path(ino)?).await;
+                let source = source.map_err(|error| error.reading(Kind::NotFound, Kind::Stale))?;
+                if !tip.is(source.version()) {
+                    return Err(changed());
+                }
+                let reader = Arc::new(Reader::without_fetching(&self.backend.cache, source));
+                *follower.reader.lock() = Some(reader.clone());
+                reader.read(range.start, size).await
+            };
+            match read.await {
+                // A writer that has come meanwhile was not waiting.
+                Err(_) if !Weak::ptr_eq(&writer, &lineage.tip().writer) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Lengthens a view by what has been appended, which `who` may have to read.
+    pub(super) async fn catch_up(&self, who: &Caller, ino: Ino, view: &View) {
+        let _turn = view.resizing.lock().await;
+        let Some(len) = self.grow(who, ino, view).await else { return };
+        // Having dropped pages, the kernel ignores the length in the answer that it is waiting for.
+        // It does take one from the last byte.
+        if view.backing.is_none()
+            && let Some(kernel) = self.notifier.get()
+            && let follower = Follower::new(who, None)
+            && let Ok(last) = self.read_tip(ino, &view.lineage, &follower, len - 1..len).await
+        {
+            let _ = kernel.store(ino, len - 1, last).await;
+        }
+    }
+
+    /// Call after a write or truncation through `ino`, and before the kernel hears of it, since it
+    /// will give the new length to the inode's readers too.
+    pub(super) async fn settle_readers(&self, who: &Caller, ino: Ino) {
+        let Some(view) = self.inodes.lock().get(ino).ok().and_then(|inode| inode.view()) else {
+            return;
+        };
+        let _turn = view.resizing.lock().await;
+        self.grow(who, ino, &view).await;
+        if view.lineage.has_ended() && view.make_stale() {
+            self.inodes.lock().retire(ino);
+            self.forget_pages(ino, 0).await;
+        }
+    }
+
+    /// Returns the new length, if there is one.
+    async fn grow(&self, who: &Caller, ino: Ino, view: &View) -> Option<u64> {
+        let (shown, tip) = (view.len(), view.lineage.tip());
+        let len = match &view.backing {
+            _ if tip.len <= shown || tip.has_ended => return None,
+            Some(backing) => self.fill(who, ino, &view.lineage, backing, tip.len).await,
+            None => tip.len,
+        };
+        view.readable.store(len, SeqCst);
+        self.forget_pages(ino, shown).await;
+        view.shown.store(len, SeqCst);
+        Some(len)
+    }
+
+    /// Brings a backing file nearer to `len`, and returns the length that it has then.
+    async fn fill(
+        &self,
+        who: &Caller,
+        ino: Ino,
+        lineage: &Lineage,
+        backing: &Backing,
+        len: u64,
+    ) -> u64 {
+        let mut filled = backing.len.lock().await;
+        let (start, end) = (*filled, len.min(*filled + LARGEST_STEP));
+        if start < end {
+            let append = async {
+                let data =
+                    self.read_tip(ino, lineage, &Follower::new(who, None), start..end).await?;
+                backing.lease.append(start, &data).await
+            };
+            match append.await {
+                Ok(()) => *filled = end,
+                Err(error) => tracing::debug!("a reader cannot follow its file: {error}"),
+            }
+        }
+        *filled
+    }
+
+    async fn forget_pages(&self, ino: Ino, from: u64) {
+        if let Some(kernel) = self.notifier.get() {
+            let _ = kernel.forget_pages(ino, from).await;
+        }
+    }
+}
