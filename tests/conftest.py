@@ -30,6 +30,8 @@ def fuse():
 @pytest.fixture(scope="session")
 def cluster(fuse):
     settings = {"mapreduce.task.io.sort.mb": "16", "memloop.loop.lease": "6s"}
+    # The NameNode's pages of a listing are short, so that few names fill several.
+    settings["dfs.ls.limit"] = "50"
     spec = Spec(root=TARGET / "test-cluster", settings=settings)
     clusters.stop(spec.root)
     with clusters.running(spec) as running:

@@ -59,7 +59,7 @@ def test_a_bad_config_file(refused, local):
     assert "save it as UTF-8" in refused("--config", config, status=2)
 
 
-@pytest.mark.parametrize("listening", [False, True])
+@pytest.mark.parametrize("listening", [False, pytest.param(True, marks=pytest.mark.soak)])
 def test_a_namenode_that_refuses_or_never_answers(refused, listening):
     with socket.socket() as namenode:
         namenode.bind(("127.0.0.1", 0))

@@ -1,5 +1,6 @@
 """Erasure coding and encryption zones, on five DataNodes."""
 
+import json
 import os
 import subprocess
 
@@ -39,6 +40,46 @@ def test_plaintext_never_reaches_the_cache(client, hdfs, mount_on, probe_on):
     assert "encrypt" in memloop("warm", mount.data / "f", env=hdfs.env, status=1).stderr
     assert (mount.memory_allocated(), mount.disk_allocated()) == (0, 0)
     assert (probe.get(f"{hdfs.root}/f"), "new" in hdfs.names()) == (data, False)
+
+
+def erasure_coded(client, hdfs, policy):
+    client.run("hdfs", "ec", "-enablePolicy", "-policy", policy, stock=True)
+    hdfs.request("PUT", "SETECPOLICY", "", ecpolicy=policy)
+
+
+def test_an_erasure_coded_file_is_synced_and_overwritten(client, hdfs, mount_on):
+    erasure_coded(client, hdfs, "RS-3-2-1024k")
+    mount, data = mount_on(hdfs), noise(4 * MIB + 5)
+    with (mount.data / "f").open("wb", buffering=0) as file:
+        for length in (MIB, len(data)):
+            file.write(data[file.tell() : length])
+            os.fsync(file.fileno())
+            assert hdfs.get("f") == data[:length]
+    with fails_with("ENOTSUP"):
+        os.truncate(mount.data / "f", 5)
+    assert hdfs.get("f") == data
+
+    hdfs.request("PUT", "SETOWNER", "f", owner="nobody", group="daemon")
+    for acl in ("user::rw-,group::r--,other::---", "user::rw-,user:bin:r--,group::---,other::---"):
+        hdfs.request("PUT", "SETACL", "f", aclspec=acl)
+        rights = hdfs.request("GET", "GETACLSTATUS", "f")
+        for new in (b"short", b"", b"again"):
+            (mount.data / "f").write_bytes(new)
+            assert (mount.read("f"), hdfs.get("f")) == (new, new)
+        assert hdfs.request("GET", "GETACLSTATUS", "f") == rights
+    assert json.loads(hdfs.request("GET", "GETFILESTATUS", "f"))["FileStatus"]["ecBit"]
+
+
+def test_parity_of_another_codec_is_never_written(client, hdfs, mount_on):
+    erasure_coded(client, hdfs, "XOR-2-1-1024k")
+    hdfs.put("f", noise(3 * MIB))
+    mount = mount_on(hdfs)
+    for mode, name in (("ab", "f"), ("wb", "f"), ("wb", "new")):
+        with fails_with("ENOTSUP"):
+            (mount.data / name).open(mode)
+    assert (mount.read("f"), hdfs.names()) == (noise(3 * MIB), ["f"])
+    report = memloop("doctor", mount.path, env=hdfs.env, status=1).stdout
+    assert "cannot write under the erasure coding policy XOR-2-1-1024k" in report
 
 
 def test_an_erasure_coded_file_reads_right_with_a_datanode_lost(

@@ -2,9 +2,13 @@
 
 import json
 import os
+import subprocess
 
+import pytest
+
+import names
 from localcluster.client import finish
-from support import MIB, eventually, fails_with, noise
+from support import MIB, eventually, fails_with, frozen, memloop, noise
 
 
 def test_quotas_and_safe_mode_have_their_errno(hdfs, mount_on, client, local):
@@ -110,3 +114,64 @@ def test_every_close_completes_the_file_however_late_the_datanode_reports(
         ]
         assert (blocks["isUnderConstruction"], blocks["fileLength"]) == (False, len(expected))
     assert client.get(f"{home}/f") == expected
+
+
+def test_listings_and_lookups_are_those_of_hdfs(hdfs, mount_on):
+    names.compare(hdfs, mount_on(hdfs), count=160)
+
+
+@pytest.mark.parametrize(
+    "acl",
+    ["default:user:nobody:rwx", "default:user::rwx,default:group::rwx,default:other::---", None],
+    ids=["named", "minimal", "none"],
+)
+def test_a_default_acl_takes_the_place_of_the_umask(hdfs, mount_on, acl):
+    if acl:
+        hdfs.request("PUT", "MODIFYACLENTRIES", "", aclspec=acl)
+    mount = mount_on(hdfs)
+    (mount.data / "file").write_bytes(b"x")
+    (mount.data / "directory").mkdir()
+    # Both modes, as Hadoop's client sends them.
+    hdfs.request("PUT", "CREATE", "stock-file", b"x", permission="644", unmaskedpermission="666")
+    hdfs.request("PUT", "MKDIRS", "stock-directory", permission="755", unmaskedpermission="777")
+    for name in ("file", "directory"):
+        ours, stock = (hdfs.request("GET", "GETACLSTATUS", one) for one in (name, f"stock-{name}"))
+        assert ours == stock
+    assert bool(hdfs.mode("file") & 0o020) == bool(acl)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_file_with_checksums_of_another_size_can_be_appended_to(
+    hdfs, mount_on, client, local, replicas
+):
+    data = noise(3000)
+    (local / "f").write_bytes(data)
+    unusual = ["-Ddfs.bytes-per-checksum=1024", f"-Ddfs.replication={replicas}"]
+    client.run("hadoop", "fs", *unusual, "-put", local / "f", hdfs.root, stock=True)
+    mount = mount_on(hdfs)
+    for step in range(3):
+        with (mount.data / "f").open("ab") as file:
+            file.write(noise(700, step))
+        data += noise(700, step)
+        assert (mount.read("f"), hdfs.get("f"), hdfs.names()) == (data, data, ["f"])
+    assert mount_on(hdfs).read("f") == data
+
+
+@pytest.mark.soak
+def test_a_namenode_that_is_slow_to_give_its_first_answer_is_waited_for(hdfs, mount_on, cluster):
+    hdfs.put("f", b"there")
+    pid = cluster.daemons["master-namenode"].pid
+    with frozen(pid), subprocess.Popen(["sh", "-c", f"sleep 7; kill -CONT {pid}"]):
+        mount = mount_on(hdfs)
+    assert mount.read("f") == b"there"
+
+
+def test_doctor_names_a_checksum_size_that_is_not_the_namenodes(hdfs, local):
+    site = "<configuration><property name='dfs.bytes-per-checksum' value='1024'/></configuration>"
+    (local / "hdfs-site.xml").write_text(site)
+    flags = ["--store", hdfs.uri, "--webhdfs", hdfs.client.cluster.addresses["webhdfs"], "--json"]
+    env = {"HADOOP_CONF_DIR": str(local), "PATH": "/nowhere"}
+    checks = json.loads(memloop("doctor", *flags, env=env, status=1).stdout)["checks"]
+    [found] = [check for check in checks if check["check"] == "site"]
+    assert (found["state"], "1024 here and 512" in found["detail"]) == ("warn", True)

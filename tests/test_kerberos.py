@@ -2,6 +2,8 @@
 
 import json
 import pwd
+import shutil
+import subprocess
 import time
 from types import SimpleNamespace
 
@@ -84,3 +86,31 @@ def test_the_command_logs_in_or_says_how_to(cluster, mount):
     assert json.loads(warmed)["fetched_bytes"] == len(DATA)
     wrong = ["--keytab", cluster.login["keytab"], "--principal", "stranger"]
     assert "cannot log in" in memloop("ls", uri, *trust, *wrong, env=env, status=1).stderr
+
+
+def test_the_truststore_of_ssl_client_xml_is_trusted(cluster, mount, local):
+    (mount.data / "trusted").write_bytes(DATA)
+    conf = shutil.copytree(cluster.env["HADOOP_CONF_DIR"], local / "conf")
+    env = cluster.env | cluster.kinit("nobody") | {"HADOOP_CONF_DIR": str(conf)}
+    for kind in ("jks", "pkcs12"):
+        store, uri = local / f"trust.{kind}", f"{cluster.store}/trusted"
+        settings = {"location": store, "password": "secret", "type": kind}
+        lines = [
+            f"<property name='ssl.client.truststore.{k}' value='{v}'/>" for k, v in settings.items()
+        ]
+        (conf / "ssl-client.xml").write_text(f"<configuration>{''.join(lines)}</configuration>")
+        assert f"the truststore {store}" in memloop("ls", uri, env=env, status=1).stderr
+        where = ["-keystore", store, "-storetype", kind, "-storepass", "secret"]
+        add = ["keytool", "-importcert", "-noprompt", "-file", cluster.login["webhdfs_ca"], *where]
+        subprocess.run(add, check=True, capture_output=True)
+        assert "trusted" in memloop("ls", uri, env=env).stdout
+
+
+def test_a_file_with_checksums_of_another_size_is_appended_to(cluster, mount, local):
+    (local / "unusual").write_bytes(DATA[:3000])
+    put = ["hadoop", "fs", "-Ddfs.bytes-per-checksum=1024", "-put", local / "unusual", "/"]
+    subprocess.run(put, env=cluster.env | cluster.kinit("nobody"), check=True)
+    with acting_as(NOBODY), (mount.data / "unusual").open("ab") as file:
+        file.write(DATA[3000:5000])
+    mount.run("evict", mount.data / "unusual")
+    assert mount.read("unusual") == DATA[:5000]

@@ -30,7 +30,7 @@ def test_doctor_passes_a_sound_cluster(cluster):
     for name in ("passthrough", "cgroups", "memory"):
         assert checks.pop(name)["state"] in ("ok", "warn")
     assert "core-site.xml names MemLoop's class" in checks.pop("file-system")["detail"]
-    assert [check["state"] for check in checks.values()] == ["ok"] * 8, checks
+    assert [check["state"] for check in checks.values()] == ["ok"] * 9, checks
 
 
 def test_doctor_names_each_fault_with_its_fix(site, coordinator, directory, mount_on):

@@ -56,7 +56,7 @@ impl Daemon {
         let store = options.store.connect(&options.store_options).await?;
         let root = store.stat(Caller::this_process(), Path::new("")).await?;
         let scrapes = OptionFuture::from(options.metrics.map(metrics::listen)).await.transpose()?;
-        // The kernel has applied each caller's own umask already.
+        // Each caller's own umask comes with its request.
         rustix::process::umask(rustix::fs::Mode::empty());
         let cache = Cache::open(options.limits, &options.cache_dir)?;
         store.resume(&options.cache_dir).inspect_err(|_| cache.close())?;

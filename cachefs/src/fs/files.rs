@@ -15,7 +15,7 @@ use super::reader::Reader;
 use super::view::{Follower, View};
 use super::writer::{Commit, Writer, Writing};
 use super::{Backing, FileSystem, Handle, HandleId, Ino, Opened, Route, Stat};
-use crate::store::Version;
+use crate::store::{NewMode, Version};
 use crate::{Caller, Error, Kind, Result};
 
 impl FileSystem {
@@ -205,7 +205,7 @@ impl FileSystem {
         who: &Caller,
         parent: Ino,
         name: &OsStr,
-        mode: u16,
+        mode: NewMode,
         flags: OFlags,
     ) -> Result<(Ino, Stat, Opened)> {
         let path = self.child_path(parent, name)?;

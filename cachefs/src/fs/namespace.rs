@@ -8,7 +8,7 @@ use futures::future::OptionFuture;
 use rustix::fs::Access;
 
 use super::{FileSystem, Ino, Stat};
-use crate::store::{FileKind, Usage, Version};
+use crate::store::{FileKind, NewMode, Usage, Version};
 use crate::{CONTROL_FILE, Caller, DATA_DIR, HIDDEN_DIR, Kind, Result};
 
 impl FileSystem {
@@ -57,7 +57,7 @@ impl FileSystem {
         who: &Caller,
         parent: Ino,
         name: &OsStr,
-        mode: u16,
+        mode: NewMode,
     ) -> Result<(Ino, Stat)> {
         self.store().mkdir(who, &self.child_path(parent, name)?, mode).await?;
         self.lookup(who, parent, name).await

@@ -9,7 +9,7 @@ use fuser::{
 };
 
 use crate::fs::{FileSystem, Ino, Opened, Route, Stat};
-use crate::store::{FileKind, Usage};
+use crate::store::{FileKind, NewMode, Usage};
 use crate::{Caller, Error, Kind, Result};
 
 /// What programs take as the best size for one read or write.
@@ -71,6 +71,10 @@ pub fn reply_attr(fs: &FileSystem, reply: ReplyAttr, stat: &Stat) {
 
 pub fn mode(bits: u32) -> u16 {
     (bits & 0o7777) as u16
+}
+
+pub fn new_mode(wanted: u32, umask: u32) -> NewMode {
+    NewMode { wanted: mode(wanted), umask: mode(umask) }
 }
 
 pub fn time(time: TimeOrNow) -> SystemTime {

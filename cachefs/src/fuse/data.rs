@@ -143,13 +143,17 @@ impl fuser::Filesystem for Frontend {
         parent: INodeNo,
         name: &OsStr,
         mode: u32,
-        _umask: u32,
+        umask: u32,
         _: Owner,
         reply: ReplyEntry,
     ) {
         let (who, name) = (caller(req), name.to_owned());
         self.run("mkdir", parent, async move |fs, parent| {
-            reply_entry(&fs, reply, fs.mkdir(&who, parent, &name, convert::mode(mode)).await);
+            reply_entry(
+                &fs,
+                reply,
+                fs.mkdir(&who, parent, &name, convert::new_mode(mode, umask)).await,
+            );
         });
     }
 
@@ -222,7 +226,7 @@ impl fuser::Filesystem for Frontend {
         parent: INodeNo,
         name: &OsStr,
         mode: u32,
-        _umask: u32,
+        umask: u32,
         flags: i32,
         _kill_suid_gid: bool,
         _: Owner,
@@ -231,7 +235,7 @@ impl fuser::Filesystem for Frontend {
         let (who, name, flags) =
             (caller(req), name.to_owned(), OFlags::from_bits_retain(flags as _));
         self.run("create", parent, async move |fs, parent| {
-            match fs.create(&who, parent, &name, convert::mode(mode), flags).await {
+            match fs.create(&who, parent, &name, convert::new_mode(mode, umask), flags).await {
                 Ok((ino, stat, opened)) => reply.created(
                     &fs.metadata_ttl,
                     &file_attr(ino, &stat),

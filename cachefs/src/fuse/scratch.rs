@@ -202,11 +202,11 @@ impl fuser::Filesystem for Frontend {
         parent: INodeNo,
         name: &OsStr,
         mode: u32,
-        _umask: u32,
+        umask: u32,
         _: Owner,
         reply: ReplyEntry,
     ) {
-        reply_entry(reply, self.make(req, parent, name, mode, New::Directory));
+        reply_entry(reply, self.make(req, parent, name, mode & !umask, New::Directory));
     }
 
     fn mknod(
@@ -215,13 +215,13 @@ impl fuser::Filesystem for Frontend {
         parent: INodeNo,
         name: &OsStr,
         mode: u32,
-        _umask: u32,
+        umask: u32,
         device: u32,
         _: Owner,
         reply: ReplyEntry,
     ) {
         let new = New::Node(FileType::from_raw_mode(mode), device);
-        reply_entry(reply, self.make(req, parent, name, mode, new));
+        reply_entry(reply, self.make(req, parent, name, mode & !umask, new));
     }
 
     fn symlink(
@@ -285,13 +285,13 @@ impl fuser::Filesystem for Frontend {
         parent: INodeNo,
         name: &OsStr,
         mode: u32,
-        _umask: u32,
+        umask: u32,
         _flags: i32,
         _kill_suid_gid: bool,
         _: Owner,
         reply: ReplyCreate,
     ) {
-        match self.make(req, parent, name, mode, New::OpenFile).map(attr) {
+        match self.make(req, parent, name, mode & !umask, New::OpenFile).map(attr) {
             Ok(attr) => reply.created_with_ttls(
                 &ATTR_TTL,
                 &Duration::ZERO,

@@ -18,8 +18,8 @@ use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread
 use tokio::task::spawn_blocking;
 
 use super::{
-    Attr, Changes, FileKind, Layout, Listing, Sink, Source, Store, StoreOptions, Target, Usage,
-    Version,
+    Attr, Changes, FileKind, Layout, Listing, NewMode, Sink, Source, Store, StoreOptions, Target,
+    Usage, Version,
 };
 use crate::{Caller, Error, Kind, Result};
 
@@ -101,6 +101,14 @@ impl Drop for BorrowedIds {
             tracing::error!("cannot take back the daemon's own ids: {error}");
         }
     }
+}
+
+/// The daemon has no umask, so the caller's is applied here, where the kernel would apply it.
+fn mode_at(path: &Path, mode: NewMode) -> u32 {
+    let default_acl =
+        |parent| rustix::fs::getxattr(parent, "system.posix_acl_default", &mut [0; 0]);
+    let has_default_acl = path.parent().is_some_and(|parent| default_acl(parent).is_ok());
+    if has_default_acl { mode.wanted } else { mode.masked() }.into()
 }
 
 fn open_regular(path: &Path, mut how: OpenOptions) -> Result<(File, Metadata)> {
@@ -207,14 +215,16 @@ impl Store for DirStore {
         self.sink(who, path, OpenOptions::new().append(true).clone()).await
     }
 
-    async fn create(&self, who: &Caller, path: &Path, mode: u16) -> Result<Box<dyn Sink>> {
-        let how = OpenOptions::new().append(true).create_new(true).mode(mode.into()).clone();
+    async fn create(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<Box<dyn Sink>> {
+        let mode = self.at(who, path, move |path| Ok(mode_at(&path, mode))).await?;
+        let how = OpenOptions::new().append(true).create_new(true).mode(mode).clone();
         self.sink(who, path, how).await
     }
 
-    async fn mkdir(&self, who: &Caller, path: &Path, mode: u16) -> Result<()> {
-        self.at(who, path, move |path| Ok(fs::DirBuilder::new().mode(mode.into()).create(path)?))
-            .await
+    async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()> {
+        let make =
+            move |path: PathBuf| fs::DirBuilder::new().mode(mode_at(&path, mode)).create(path);
+        self.at(who, path, move |path| Ok(make(path)?)).await
     }
 
     async fn remove(&self, who: &Caller, path: &Path, kind: FileKind) -> Result<()> {

@@ -15,7 +15,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
-pub use hdfs::{HadoopConf, HdfsStore, HdfsUri};
+pub use hdfs::{HadoopConf, HdfsStore, HdfsUri, Limit};
 use memloop_proto::{ContentKey, FileInfo, FileRef};
 use rustix::fs::Access;
 
@@ -91,6 +91,20 @@ impl Version {
     }
 }
 
+/// The mode that a caller wants for something new.
+#[derive(Clone, Copy, Debug)]
+pub struct NewMode {
+    pub wanted: u16,
+    /// It does not apply in a directory that has a default ACL.
+    pub umask: u16,
+}
+
+impl NewMode {
+    pub fn masked(self) -> u16 {
+        self.wanted & !self.umask
+    }
+}
+
 /// Attributes to set; `None` leaves one alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Changes {
@@ -132,9 +146,9 @@ pub trait Store: Send + Sync {
     /// An existing file, if `who` may write it. Nothing changes until the sink is used.
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>>;
     /// A new, empty file. Its sink has begun.
-    async fn create(&self, who: &Caller, path: &Path, mode: u16) -> Result<Box<dyn Sink>>;
+    async fn create(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<Box<dyn Sink>>;
 
-    async fn mkdir(&self, who: &Caller, path: &Path, mode: u16) -> Result<()>;
+    async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()>;
     async fn remove(&self, who: &Caller, path: &Path, kind: FileKind) -> Result<()>;
     async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()>;
     async fn change(&self, who: &Caller, path: &Path, changes: Changes) -> Result<()>;

@@ -1,43 +1,32 @@
 //! Hadoop's XML configuration, read as Hadoop reads it: with XInclude, `${var}`, `<final>` and
 //! padded values, all of which `hdfs-native`'s own reader ignores.
 
+mod xml;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use self::xml::Property;
 use super::HdfsUri;
-use crate::{Kind, Result};
+use crate::{Caller, Kind, Result, users};
 
 /// Keys that Hadoop has renamed and still takes.
-const OLD_KEYS: [(&str, &str); 3] = [
+const OLD_KEYS: [(&str, &str); 5] = [
+    ("dfs.https.address", "dfs.namenode.https-address"),
+    ("io.bytes.per.checksum", "dfs.bytes-per-checksum"),
     ("fs.default.name", "fs.defaultFS"),
     ("dfs.block.size", "dfs.blocksize"),
     ("dfs.http.address", "dfs.namenode.http-address"),
 ];
-const XINCLUDE: &str = "http://www.w3.org/2001/XInclude";
-/// Hadoop's own limit on substitutions in one value. It also ends cycles of includes.
+/// Hadoop's own limit on substitutions in one value.
 const MAX_DEPTH: usize = 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HadoopConf {
     raw: HashMap<String, String>,
     finals: HashSet<String>,
     /// `FILE:LINE` of each key.
     origins: HashMap<String, String>,
-}
-
-/// Hadoop's parser obeys a declared encoding; Latin-1 is the only other one in use.
-fn decode(bytes: Vec<u8>) -> std::result::Result<String, (usize, &'static str)> {
-    if bytes.contains(&0) {
-        return Err((1, "it is saved as UTF-16; save it as UTF-8"));
-    }
-    let declaration = bytes.split(|&byte| byte == b'>').next().unwrap_or_default();
-    if String::from_utf8_lossy(declaration).to_ascii_lowercase().contains("iso-8859-1") {
-        return Ok(bytes.into_iter().map(char::from).collect());
-    }
-    String::from_utf8(bytes).map_err(|error| {
-        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        (before.split(|&byte| byte == b'\n').count(), "it is not UTF-8; save it as UTF-8")
-    })
 }
 
 impl HadoopConf {
@@ -60,66 +49,31 @@ impl HadoopConf {
 
     /// A file that does not exist is left out.
     pub fn from_files(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
-        let mut conf = HadoopConf::default();
-        for path in paths {
-            if path.exists() {
-                conf.load(&path, 0)?;
-            }
+        paths.into_iter().try_fold(HadoopConf::default(), |conf, path| conf.with_file(&path))
+    }
+
+    /// These settings, and over them those of one more file, if it exists.
+    pub fn with_file(&self, path: &Path) -> Result<Self> {
+        let mut conf = self.clone();
+        if path.exists() {
+            xml::read(path)?.into_iter().for_each(|property| conf.add(property));
         }
         Ok(conf)
     }
 
-    fn load(&mut self, path: &Path, depth: usize) -> Result<()> {
-        let bad = |why: &dyn std::fmt::Display| {
-            Kind::Invalid.because(format_args!("{}: {why}", path.display()))
-        };
-        if depth > MAX_DEPTH {
-            return Err(bad(&"it includes itself"));
-        }
-        let bytes = std::fs::read(path).map_err(|error| bad(&error))?;
-        let text = decode(bytes).map_err(|(line, why)| {
-            Kind::Invalid.because(format_args!("{}:{line}: {why}", path.display()))
-        })?;
-        let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-        let document =
-            roxmltree::Document::parse_with_options(&text, options).map_err(|e| bad(&e))?;
-        self.visit(document.root_element(), path, depth)
-    }
-
-    fn visit(&mut self, element: roxmltree::Node, path: &Path, depth: usize) -> Result<()> {
-        if element.has_tag_name("property") {
-            self.add(element, path);
-            return Ok(());
-        }
-        if element.has_tag_name((XINCLUDE, "include")) {
-            let href = element.attribute("href").unwrap_or_default();
-            let included = path.with_file_name(href.strip_prefix("file://").unwrap_or(href));
-            let has_fallback = element.children().any(|c| c.has_tag_name((XINCLUDE, "fallback")));
-            if included.exists() || !has_fallback {
-                return self.load(&included, depth + 1);
-            }
-        }
-        element.children().try_for_each(|child| self.visit(child, path, depth))
-    }
-
-    fn add(&mut self, property: roxmltree::Node, path: &Path) {
-        let field = |name: &str| {
-            let child = property.children().find(|child| child.has_tag_name(name));
-            let texts = child.map(|c| c.children().filter(|c| c.is_text()).flat_map(|c| c.text()));
-            let text = texts.map(String::from_iter).or(property.attribute(name).map(String::from));
-            text.map(|text| text.trim().to_owned())
-        };
-        let (Some(name), Some(value)) = (field("name"), field("value")) else { return };
+    fn add(&mut self, Property { name, value, is_final, origin }: Property) {
         let name = OLD_KEYS.iter().find(|keys| keys.0 == name).map_or(name, |keys| keys.1.into());
-        if self.finals.contains(&name) {
-            return;
+        if let Some(value) = value.filter(|_| !self.finals.contains(&name)) {
+            self.origins.insert(name.clone(), origin);
+            self.raw.insert(name.clone(), value);
         }
-        if field("final").as_deref() == Some("true") {
-            self.finals.insert(name.clone());
+        if is_final {
+            self.finals.insert(name);
         }
-        let line = property.document().text_pos_at(property.range().start).row;
-        self.origins.insert(name.clone(), format!("{}:{line}", path.display()));
-        self.raw.insert(name, value);
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.raw.keys().map(String::as_str)
     }
 
     /// The value with its variables filled in. An empty value counts as unset.
@@ -139,8 +93,15 @@ impl HadoopConf {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        let Some(name) = name.strip_prefix("env.") else { return self.raw.get(name).cloned() };
         let set = |name| std::env::var(name).ok();
+        let Some(name) = name.strip_prefix("env.") else {
+            // Java's system properties come first. These are the ones that site files use.
+            return match name {
+                "user.name" => Some(users::user_name(Caller::this_process().uid)),
+                "user.home" => set("HOME"),
+                _ => self.raw.get(name).cloned(),
+            };
+        };
         match (name.split_once(":-"), name.split_once('-')) {
             (Some((name, default)), _) => {
                 set(name).filter(|v| !v.is_empty()).or(Some(default.into()))
@@ -162,6 +123,11 @@ impl HadoopConf {
     pub fn list(&self, key: &str) -> Vec<String> {
         let value = self.get(key).unwrap_or_default();
         value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+    }
+
+    /// Hadoop takes any other word than `true` and `false` for unset.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.to_ascii_lowercase().parse().ok()
     }
 
     /// A number, with Hadoop's binary suffixes as in `128m`.

@@ -30,6 +30,16 @@ pub fn from_java(class: &str, message: &str) -> Error {
     kind.because(message.lines().next().unwrap_or(class))
 }
 
+/// Whether the NameNode has done nothing, and asks for the same request again later.
+pub fn asks_for_retry(class: &str) -> bool {
+    class.ends_with(".RetriableException") || class.ends_with(".NotReplicatedYetException")
+}
+
+pub fn is_passing(error: &HdfsError) -> bool {
+    use HdfsError::{FatalRPCError, RPCError};
+    matches!(error, RPCError(class, _) | FatalRPCError(class, _) if asks_for_retry(class))
+}
+
 impl From<HdfsError> for Error {
     fn from(error: HdfsError) -> Error {
         let kind = match &error {

@@ -1,7 +1,9 @@
 //! One HDFS file, and reading it.
 //!
-//! A file is addressed by its inode id once it is open, so a rename does not disturb it and a
-//! replacement cannot slip in.
+//! On a NameNode an open file is addressed by its inode id, so a rename does not disturb it and a
+//! replacement cannot slip in. A Router would send that address to its default namespace, where the
+//! id is another file's. There, and in a snapshot, the file is addressed by its path, and each use
+//! checks that the path still leads to it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use memloop_proto::ContentKey;
 
 use super::attr_of;
+use super::paths::{Address, OpenPath};
 use super::session::{Session, in_time};
 use super::webhdfs::{Block, Blocks, Status};
 use crate::store::{FileKind, Layout, Source, Version};
@@ -21,7 +24,8 @@ use crate::{Error, Kind, Result};
 pub struct HdfsFile {
     pub session: Session,
     pub id: u64,
-    pub address: String,
+    pub by_path: bool,
+    path: Arc<OpenPath>,
 }
 
 /// For a file that is open, "not found" means that it has been deleted or replaced.
@@ -42,8 +46,9 @@ fn key_of(blocks: &Blocks) -> ContentKey {
 }
 
 impl HdfsFile {
-    pub fn by_id(session: Session, id: u64) -> Self {
-        HdfsFile { session, id, address: format!("/.reserved/.inodes/{id}") }
+    pub fn new(session: Session, id: u64, path: &str, by_path: bool) -> Self {
+        let path = Arc::new(session.connections.paths.follow(path));
+        HdfsFile { session, id, by_path, path }
     }
 
     pub async fn find(session: Session, path: &str) -> Result<(Self, Status)> {
@@ -52,23 +57,70 @@ impl HdfsFile {
             return Err(Kind::IsDirectory.into());
         }
         // An inode id leads to the live file, never to its snapshot.
-        let mut file = HdfsFile::by_id(session, status.file_id);
-        if path.contains("/.snapshot/") {
-            path.clone_into(&mut file.address);
+        let by_path = session.connections.is_router() || path.contains("/.snapshot/");
+        Ok((HdfsFile::new(session, status.file_id, path, by_path), status))
+    }
+
+    /// Where it was opened, or where this mount has moved it since.
+    pub fn path(&self) -> String {
+        self.path.now()
+    }
+
+    /// For a call whose answer shows which file it came from.
+    pub async fn address(&self) -> Address {
+        if self.by_path { self.path.address().await } else { Address::of_inode(self.id) }
+    }
+
+    /// For any other call. Fails with `Stale` if the address has come to mean another file.
+    pub async fn own_address(&self) -> Result<Address> {
+        if self.by_path { self.own_path().await } else { Ok(Address::of_inode(self.id)) }
+    }
+
+    /// The same, for a call that takes no inode id.
+    pub async fn own_path(&self) -> Result<Address> {
+        let path = self.path.address().await;
+        self.status_at(&path).await.map(|_| path)
+    }
+
+    async fn status_at(&self, address: &str) -> Result<Status> {
+        match self.session.web().status(&self.session.user, address).await.map_err(gone)? {
+            status if status.file_id == self.id => Ok(status),
+            _ => Err(Kind::Stale.because("another file has taken the open file's name")),
         }
-        Ok((file, status))
     }
 
     pub async fn status(&self) -> Result<Status> {
-        self.session.web().status(&self.session.user, &self.address).await.map_err(gone)
+        self.status_at(&self.address().await).await
     }
 
     pub async fn blocks(&self, range: Range<u64>) -> Result<Blocks> {
-        self.session.web().blocks(&self.session.user, &self.address, range).await.map_err(gone)
+        let (session, address) = (&self.session, self.address().await);
+        let blocks = session.web().blocks(&session.user, &address, range).await.map_err(gone)?;
+        if self.by_path {
+            self.status_at(&address).await?;
+        }
+        Ok(blocks)
     }
 
     pub async fn is_closed(&self) -> Result<bool> {
         Ok(!self.blocks(0..1).await?.is_under_construction)
+    }
+
+    /// Starts taking the lease from whoever has it.
+    pub async fn recover_lease(&self) -> Result<()> {
+        let address = self.own_address().await?;
+        let started = self.session.rpc(async |client| client.recover_lease(&address).await);
+        started.await.map(drop).map_err(gone)
+    }
+
+    pub async fn set_mode(&self, mode: u16) -> Result<()> {
+        let (address, mode) = (self.own_address().await?, mode.into());
+        self.session.rpc(async |client| client.set_permission(&address, mode).await).await
+    }
+
+    pub async fn delete(&self) -> Result<()> {
+        let address = self.own_address().await?;
+        self.session.rpc(async |client| client.delete(&address, false).await).await.map(drop)
     }
 
     async fn block_at(&self, offset: u64) -> Result<Option<Block>> {
@@ -77,7 +129,7 @@ impl HdfsFile {
     }
 
     pub async fn check_writable(&self) -> Result<()> {
-        self.session.web().check_access(&self.session.user, &self.address, "-w-").await
+        self.session.web().check_access(&self.session.user, &self.address().await, "-w-").await
     }
 
     pub async fn into_source(self, status: &Status) -> Result<Arc<dyn Source>> {
@@ -138,8 +190,13 @@ impl Source for HdfsSource {
                 "the file is still being written; its last block can be read once it is closed",
             ));
         }
-        let HdfsFile { session, address, .. } = &self.file;
-        let reader = session.ask(async |client| client.read(address).await).await.map_err(gone)?;
+        let (session, address) = (&self.file.session, self.file.address().await);
+        let reader = session.ask(async |client| client.read(&address).await).await.map_err(gone)?;
+        drop(address);
+        // Another file could stand at the path for just the time that the read takes.
+        if self.file.by_path {
+            self.check().await?;
+        }
         // The library panics on a read past the end.
         if (reader.file_length() as u64) < range.end {
             return Err(Kind::Stale.because("the file was shortened while it was open"));
@@ -159,6 +216,12 @@ impl Source for HdfsSource {
             None => key_of(&self.file.blocks(0..1).await?) == self.version.key,
         };
         if same { Ok(()) } else { Err(Kind::Stale.because("the file changed while it was open")) }
+    }
+
+    /// A path that leads nowhere may only have been renamed, as a job's output is when it commits.
+    async fn is_gone(&self) -> bool {
+        let is_there = !self.file.by_path || self.file.status().await.is_ok();
+        is_there && self.check().await.is_err_and(|error| error.kind == Kind::Stale)
     }
 
     async fn replica_hosts(&self) -> Result<Vec<Vec<String>>> {

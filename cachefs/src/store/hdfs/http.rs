@@ -1,18 +1,22 @@
 //! HTTP requests to whichever NameNode is active, with SPNEGO where HDFS has Kerberos.
+//!
+//! An Observer answers WebHDFS as if it were active, from a namespace that lags. So an answer counts
+//! only if its NameNode has just said that it is the active one.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use reqwest::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
-use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Body, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::kerberos::Kerberos;
+use super::trust::Trust;
+use super::webhdfs::DataNode;
 use super::{DEADLINE, errors};
 use crate::{Caller, Error, Kind, Result};
 
@@ -20,6 +24,9 @@ use crate::{Caller, Error, Kind, Result};
 const SUSPICION: Duration = Duration::from_secs(1);
 /// Between rounds while no NameNode of a pair is active.
 const ROUND_PAUSE: Duration = Duration::from_millis(250);
+/// A NameNode cannot go from active to standby and on to Observer within this time.
+const ROLE_LIFETIME: Duration = Duration::from_secs(1);
+const DATANODE_GREETING: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,44 +53,56 @@ pub struct Http {
     pub kerberos: Option<Arc<Kerberos>>,
     /// By NameNode. Each spares a negotiation until it lapses.
     cookies: DashMap<usize, String>,
+    /// By NameNode: when it was last asked, and then said that it is active.
+    confirmed: DashMap<usize, Instant>,
 }
 
 fn unreachable(error: reqwest::Error) -> Error {
-    Kind::Store.because(memloop_proto::root_cause(&error))
+    // The URL may hold a delegation token.
+    Kind::Store.because(memloop_proto::root_cause(&error.without_url()))
+}
+
+/// The JSON of an answer. The outer error is one that is not Hadoop's own.
+async fn body_of(response: Response) -> Result<std::result::Result<Value, RemoteException>> {
+    let status = response.status();
+    let answer: Value =
+        serde_json::from_slice(&response.bytes().await.map_err(unreachable)?).unwrap_or_default();
+    if status.is_success() {
+        return Ok(Ok(answer));
+    }
+    let remote = RemoteException::deserialize(&answer["RemoteException"]);
+    remote.map(Err).map_err(|_| Kind::Store.because(format_args!("WebHDFS answered {status}")))
+}
+
+impl From<RemoteException> for Error {
+    fn from(remote: RemoteException) -> Error {
+        errors::from_java(&remote.java_class_name, &remote.message.unwrap_or_default())
+    }
 }
 
 impl Http {
-    /// Without an `authority`, HTTPS trusts what the machine trusts.
     pub fn new(
         addresses: Vec<String>,
         https: bool,
-        authority: Option<&Path>,
+        trust: Trust,
         kerberos: Option<Arc<Kerberos>>,
     ) -> Result<Self> {
         memloop_proto::choose_cryptography();
-        let mut client =
+        let client =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        if let Some(path) = authority {
-            let pem = memloop_proto::client::read_certificates(path);
-            let pem = pem.map_err(|error| Kind::Invalid.because(error))?;
-            client =
-                client.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(unreachable)?);
-        } else if !https {
-            // A machine may have no certificates at all.
-            client = client.tls_certs_only([]);
-        }
         Ok(Http {
-            client: client.build().map_err(unreachable)?,
+            client: trust.apply(client).build().map_err(unreachable)?,
             scheme: if https { "https" } else { "http" },
             addresses,
             active: AtomicUsize::new(0),
             kerberos,
             cookies: DashMap::new(),
+            confirmed: DashMap::new(),
         })
     }
 
-    pub fn addresses(&self) -> String {
-        self.addresses.join(", ")
+    pub fn addresses(&self) -> &[String] {
+        &self.addresses
     }
 
     /// The NameNode that last answered, by its place in the configuration.
@@ -98,11 +117,10 @@ impl Http {
         }
         loop {
             sleep(SUSPICION).await;
-            let own = if self.kerberos.is_some() { None } else { Some(Caller::this_process()) };
             let probe = Request {
                 method: &Method::GET,
                 resource: "/webhdfs/v1/",
-                user: &own.map(Caller::hdfs_name).unwrap_or_default(),
+                user: &self.own_user(),
                 query: &[("op", "GETFILESTATUS")],
             };
             for other in (0..self.addresses.len()).filter(|other| *other != suspect) {
@@ -148,23 +166,75 @@ impl Http {
         })?
     }
 
+    /// One of the active NameNode's own pages, or None if it has no such page for this user.
+    pub async fn page(&self, request: Request<'_>) -> Result<Option<Value>> {
+        let fetch = async {
+            let response = self.authenticated(self.active(), request).await?;
+            if response.status().is_client_error() {
+                return Ok(None);
+            }
+            Ok(Some(body_of(response).await??))
+        };
+        timeout(DEADLINE, fetch).await.map_err(|_| super::session::too_late())?
+    }
+
+    fn own_user(&self) -> String {
+        let own = if self.kerberos.is_some() { None } else { Some(Caller::this_process()) };
+        own.map(Caller::hdfs_name).unwrap_or_default()
+    }
+
+    /// A Hadoop that lacks this page has no Observers either.
+    async fn check_active(&self, at: usize) -> Result<()> {
+        if self.confirmed.get(&at).is_some_and(|asked| asked.elapsed() < ROLE_LIFETIME) {
+            return Ok(());
+        }
+        let (asked, user) = (Instant::now(), &self.own_user());
+        let request = Request { method: &Method::GET, resource: "/isActive", user, query: &[] };
+        if self.authenticated(at, request).await?.status() == StatusCode::METHOD_NOT_ALLOWED {
+            let address = &self.addresses[at];
+            return Err(Kind::Store.because(format_args!("{address} is not the active NameNode")));
+        }
+        self.confirmed.insert(at, asked);
+        Ok(())
+    }
+
     /// The outer error is one that another NameNode might not give.
     async fn send_to(&self, at: usize, request: Request<'_>) -> Result<Result<Value>> {
-        let response = self.authenticated(at, request).await?;
-        let status = response.status();
-        let answer: Value = serde_json::from_slice(&response.bytes().await.map_err(unreachable)?)
-            .unwrap_or_default();
-        if status.is_success() {
-            return Ok(Ok(answer));
+        loop {
+            let ask = async { body_of(self.authenticated(at, request).await?).await };
+            let (answer, role) = tokio::join!(ask, self.check_active(at));
+            match role.and(answer)? {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(remote) if errors::asks_for_retry(&remote.java_class_name) => {}
+                Err(remote) if remote.java_class_name.ends_with(".StandbyException") => {
+                    return Err(remote.into());
+                }
+                Err(remote) => return Ok(Err(remote.into())),
+            }
+            sleep(ROUND_PAUSE).await;
         }
-        let Ok(remote) = RemoteException::deserialize(&answer["RemoteException"]) else {
-            return Err(Kind::Store.because(format_args!("WebHDFS answered {status}")));
-        };
-        let (class, message) = (remote.java_class_name, remote.message.unwrap_or_default());
-        let error = errors::from_java(&class, &message);
-        let is_passing =
-            class.ends_with(".StandbyException") || class.ends_with(".RetriableException");
-        if is_passing { Err(error) } else { Ok(Err(error)) }
+    }
+
+    pub fn url_of(&self, node: &DataNode) -> String {
+        let port = if self.scheme == "https" { node.info_secure_port } else { node.info_port };
+        format!("{}://{}:{port}/", self.scheme, node.host_name)
+    }
+
+    /// Whether the DataNode of `url` gives any answer soon.
+    pub async fn answers(&self, url: &str) -> bool {
+        let Ok(root) = Url::parse(url).and_then(|url| url.join("/")) else { return false };
+        self.client.head(root).timeout(DATANODE_GREETING).send().await.is_ok()
+    }
+
+    /// Follows a redirect to a DataNode. Its URL carries the user, or a delegation token.
+    pub async fn download(&self, url: &str) -> Result<Value> {
+        let response = self.client.get(url).timeout(DEADLINE).send().await;
+        Ok(body_of(response.map_err(unreachable)?).await??)
+    }
+
+    pub async fn upload(&self, url: &str, body: Body) -> Result<()> {
+        let response = self.client.post(url).body(body).send().await;
+        Ok(body_of(response.map_err(unreachable)?).await?.map(drop)?)
     }
 
     async fn authenticated(&self, at: usize, request: Request<'_>) -> Result<Response> {

@@ -1,14 +1,26 @@
 //! HDFS as the store: `hdfs-native` for bytes and the namespace, WebHDFS for what it hides.
 
+mod acls;
+mod checksums;
 mod closing;
 mod conf;
 mod errors;
 mod file;
+mod handshake;
 mod http;
 mod kerberos;
 mod leases;
+mod limits;
+mod listing;
+mod paths;
+mod recovery;
+mod relay;
+mod sequel;
 mod session;
 mod sink;
+mod tail;
+mod truncate;
+mod trust;
 mod uri;
 mod webhdfs;
 
@@ -17,27 +29,29 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
-use futures::stream::{self, StreamExt, TryStreamExt};
-use hdfs_native::WriteOptions;
+use futures::stream::TryStreamExt;
+use hdfs_native::{HdfsError, WriteOptions};
 use rustix::fs::Access;
 
 pub use self::conf::HadoopConf;
 use self::file::HdfsFile;
 use self::http::Http;
 use self::kerberos::Kerberos;
+pub use self::limits::Limit;
 use self::session::{Connections, Session};
+use self::sink::HdfsSink;
+use self::trust::Trust;
 pub use self::uri::HdfsUri;
 use self::uri::NameNodes;
 use self::webhdfs::{Status, WebHdfs};
-use super::{Attr, Changes, FileKind, Listing, Sink, Source, Store, StoreOptions, Usage};
+use super::{Attr, Changes, FileKind, Listing, NewMode, Sink, Source, Store, StoreOptions, Usage};
 use crate::{Caller, Error, Kind, Result, users};
 
 /// The longest wait for any one answer from HDFS.
 const DEADLINE: Duration = Duration::from_secs(30);
-/// The same at start-up, when somebody is waiting at a terminal.
-const FIRST_DEADLINE: Duration = Duration::from_secs(4);
 /// HDFS has the sticky bit, but not setuid or setgid.
-const MODE_BITS: u16 = 0o1777;
+const MODE_BITS: u16 = 0o777 | STICKY;
+const STICKY: u16 = 0o1000;
 /// Leaves a time as it is: -1 to Java.
 const UNCHANGED: u64 = u64::MAX;
 
@@ -46,6 +60,7 @@ pub struct HdfsStore {
     uri: String,
     root: PathBuf,
     new_files: WriteOptions,
+    inherits_acls: bool,
 }
 
 fn time(millis: i64) -> SystemTime {
@@ -60,7 +75,7 @@ fn attr_of(status: &Status) -> Attr {
     Attr {
         kind: if status.kind == "DIRECTORY" { FileKind::Directory } else { FileKind::File },
         len: status.length,
-        mode: u16::from_str_radix(&status.permission, 8).unwrap_or(0) & MODE_BITS,
+        mode: status.mode(),
         uid: users::uid_of(&status.owner),
         gid: users::gid_of(&status.group),
         mtime: time(status.modification_time),
@@ -78,7 +93,17 @@ impl HdfsStore {
         };
         let name_nodes = NameNodes::of(uri, &conf)?;
         let addresses = options.webhdfs.clone().map_or(name_nodes.http.clone(), |one| vec![one]);
-        let http = Http::new(addresses, name_nodes.https, options.webhdfs_ca.as_deref(), kerberos)?;
+        // The machine's own certificates may do, so this matters only if WebHDFS is not reached.
+        let mut unread = None;
+        let trust = match &options.webhdfs_ca {
+            Some(path) => Trust::only_in(path)?,
+            None if name_nodes.https => {
+                let of_site = trust::site_authorities(&conf).await;
+                Trust::MachineAnd(of_site.map_err(|error| unread = Some(error)).unwrap_or_default())
+            }
+            None => Trust::Nobody,
+        };
+        let http = Http::new(addresses, name_nodes.https, trust, kerberos)?;
         let connections = Connections::new(name_nodes, &conf, WebHdfs(http))?;
         let store = HdfsStore {
             uri: format!("{}{}", connections.url(), uri.path.display()),
@@ -89,35 +114,25 @@ impl HdfsStore {
                 create_parent: false,
                 ..WriteOptions::default()
             },
+            inherits_acls: [
+                "dfs.namenode.acls.enabled",
+                "dfs.namenode.posix.acl.inheritance.enabled",
+            ]
+            .iter()
+            .all(|key| conf.flag(key) != Some(false)),
             connections,
         };
-        store.check_addresses().await?;
+        let checked = handshake::check(&store.session(Caller::this_process())).await;
+        let is_name_node = checked.map_err(|error| match unread {
+            Some(why) => error.kind.because(format_args!("{error} ({why}; give --webhdfs-ca)")),
+            None => error,
+        })?;
+        store.connections.is_name_node.get_or_init(|| is_name_node);
         Ok(store)
     }
 
-    /// File ids from one NameNode would name other files at another, so both addresses must
-    /// show the same root.
-    async fn check_addresses(&self) -> Result<()> {
-        async fn soon<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
-            let late = |_| Kind::TimedOut.because(format_args!("no answer in {FIRST_DEADLINE:?}"));
-            tokio::time::timeout(FIRST_DEADLINE, call).await.map_err(late)?
-        }
-        let session = self.session(Caller::this_process());
-        let (url, web) = (self.connections.url(), session.web().0.addresses());
-        let advice = "set HADOOP_CONF_DIR, or give the NameNode's HTTP address with --webhdfs";
-        let by_rpc = async || {
-            let root = soon(session.ask(async |client| client.get_file_info("/").await)).await;
-            let root = root.map_err(|e| e.during(format_args!("cannot reach the NameNode {url}")));
-            root.map(|root| root.modification_time)
-        };
-        let before = by_rpc().await?;
-        let root = soon(session.web().status(&session.user, "/")).await.map_err(|error| {
-            error.kind.because(format_args!("cannot reach WebHDFS at {web}: {error}; {advice}"))
-        })?;
-        if (before..=by_rpc().await?).contains(&(root.modification_time as u64)) {
-            return Ok(());
-        }
-        Err(Kind::Invalid.because(format_args!("WebHDFS at {web} is not that of {url}; {advice}")))
+    pub fn is_router(&self) -> bool {
+        self.connections.is_router()
     }
 
     /// The Kerberos principal that this process has logged in as.
@@ -146,9 +161,21 @@ impl HdfsStore {
         text.ok_or_else(|| Kind::Invalid.because("a name in HDFS is UTF-8 and has no ':'"))
     }
 
+    /// The mode of something new at `path`, where a default ACL lets through what the umask would
+    /// not. Hadoop's client sends the NameNode both modes, but `hdfs-native` sends only one.
+    async fn inherited_mode(&self, session: &Session, path: &str, mode: NewMode) -> Option<u16> {
+        if !self.inherits_acls || mode.wanted == mode.masked() {
+            return None;
+        }
+        let parent = Path::new(path).parent()?.to_str()?;
+        let acl = session.ask(async |client| client.get_acl_status(parent).await).await.ok()?;
+        let allowed = mode.wanted & (acls::inherited_bits(&acl.entries)? | STICKY);
+        Some(allowed).filter(|allowed| allowed & mode.umask != 0)
+    }
+
     async fn has_entries(&self, who: &Caller, path: &Path) -> bool {
         let first = async { self.list(who, path).await?.try_next().await };
-        first.await.is_ok_and(|entry| entry.is_some_and(|(name, _)| !name.is_empty()))
+        first.await.is_ok_and(|entry| entry.is_some())
     }
 }
 
@@ -167,11 +194,7 @@ impl Store for HdfsStore {
     }
 
     fn resume(&self, cache_dir: &Path) -> Result<()> {
-        for (id, user) in self.connections.leases.keep_in(cache_dir)? {
-            let session = Session { connections: self.connections.clone(), user };
-            tokio::spawn(leases::end_left_over(HdfsFile::by_id(session, id)));
-        }
-        Ok(())
+        leases::resume(&self.connections, cache_dir)
     }
 
     async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr> {
@@ -201,28 +224,13 @@ impl Store for HdfsStore {
     }
 
     async fn list(&self, who: &Caller, path: &Path) -> Result<Listing> {
-        let (session, path) = (self.session(who), self.absolute(path)?);
-        let page = move |after: String| {
-            let (session, path) = (session.clone(), path.clone());
-            async move {
-                let (entries, more) = session.web().page(&session.user, &path, &after).await?;
-                let next = entries.last().filter(|_| more).map(|last| last.path_suffix.clone());
-                let named =
-                    |entry: Status| Ok((entry.path_suffix.clone().into(), attr_of(&entry).kind));
-                Ok::<_, Error>((stream::iter(entries).map(named), next))
-            }
-        };
-        // The first page is fetched now, so that `opendir` is the call that is refused.
-        let (first, next) = page(String::new()).await?;
-        let rest = stream::try_unfold(next, move |after| {
-            let next = after.map(&page);
-            async { futures::future::OptionFuture::from(next).await.transpose() }
-        });
-        Ok(first.chain(rest.try_flatten()).boxed())
+        listing::list(&self.session(who), &self.absolute(path)?).await
     }
 
     async fn usage(&self) -> Result<Usage> {
-        self.connections.web.usage(&self.session(Caller::this_process()).user).await
+        let usage = self.connections.web.usage(&self.session(Caller::this_process()).user).await?;
+        // `statfs` gives 0 for what a file system does not know.
+        Ok(usage.unwrap_or(Usage { total_bytes: 0, free_bytes: 0 }))
     }
 
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
@@ -231,27 +239,28 @@ impl Store for HdfsStore {
     }
 
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {
-        let (file, status) = HdfsFile::find(self.session(who), &self.absolute(path)?).await?;
-        file.check_writable().await?;
-        if status.enc_bit {
-            return Err(file::encrypted());
-        }
-        Ok(file.into_sink(&status, None))
+        Ok(Box::new(HdfsSink::open(self.session(who), &self.absolute(path)?).await?))
     }
 
-    async fn create(&self, who: &Caller, path: &Path, mode: u16) -> Result<Box<dyn Sink>> {
+    async fn create(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<Box<dyn Sink>> {
         let (session, path) = (self.session(who), self.absolute(path)?);
-        let options = self.new_files.clone().permission((mode & MODE_BITS).into());
-        let mut writer = session.rpc(async |client| client.create(&path, options).await).await?;
-        match HdfsFile::find(session, &path).await {
-            Ok((file, status)) => Ok(file.into_sink(&status, Some(writer))),
-            Err(error) => session::in_time(writer.close()).await.and(Err(error)),
+        let options = self.new_files.clone().permission((mode.masked() & MODE_BITS).into());
+        let create = HdfsSink::create(session.clone(), &path, &options);
+        let (sink, inherited) = tokio::join!(create, self.inherited_mode(&session, &path, mode));
+        let mut sink = sink?;
+        if let Some(mode) = inherited
+            && let Err(error) = sink.file().set_mode(mode).await
+        {
+            return sink.commit(false).await.and(Err(error));
         }
+        Ok(Box::new(sink))
     }
 
-    async fn mkdir(&self, who: &Caller, path: &Path, mode: u16) -> Result<()> {
-        let (path, mode) = (self.absolute(path)?, (mode & MODE_BITS).into());
-        self.session(who).rpc(async |client| client.mkdirs(&path, mode, false).await).await
+    async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()> {
+        let (session, path) = (self.session(who), self.absolute(path)?);
+        let inherited = self.inherited_mode(&session, &path, mode).await;
+        let mode = inherited.unwrap_or(mode.masked() & MODE_BITS).into();
+        session.rpc(async |client| client.mkdirs(&path, mode, false).await).await
     }
 
     async fn remove(&self, who: &Caller, path: &Path, _: FileKind) -> Result<()> {
@@ -263,13 +272,23 @@ impl Store for HdfsStore {
 
     async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()> {
         let (old, new) = (self.absolute(from)?, self.absolute(to)?);
-        match self.session(who).rpc(async |client| client.rename(&old, &new, replace).await).await {
-            // HDFS has no class of its own for this refusal.
-            Err(error) if error.kind == Kind::Store && self.has_entries(who, to).await => {
-                Err(error.reading(Kind::Store, Kind::NotEmpty))
-            }
-            other => other,
-        }
+        let (session, is_router) = (self.session(who), self.is_router());
+        // HDFS has no class of its own for either of the refusals below.
+        let rename = session.rpc(async |client| match client.rename(&old, &new, replace).await {
+            Err(HdfsError::RPCError(class, why)) if class == "java.io.IOException" => Ok(Some(why)),
+            other => other.map(|()| None),
+        });
+        let rename = async {
+            let Some(why) = rename.await? else { return Ok(()) };
+            let kind = match is_router {
+                _ if self.has_entries(who, to).await => Kind::NotEmpty,
+                // The two paths are in different namespaces.
+                true => Kind::Os(libc::EXDEV),
+                false => Kind::Store,
+            };
+            Err(kind.because(why.lines().next().unwrap_or_default()))
+        };
+        self.connections.paths.renaming((&old, &new), is_router, rename).await
     }
 
     async fn change(&self, who: &Caller, path: &Path, changes: Changes) -> Result<()> {

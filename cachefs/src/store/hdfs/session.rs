@@ -1,29 +1,40 @@
 //! Connections to one HDFS, as each user.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use dashmap::DashMap;
 use hdfs_native::{Client, ClientBuilder};
 
-use super::DEADLINE;
+use super::checksums::ChunkSizes;
 use super::conf::HadoopConf;
 use super::kerberos::Kerberos;
 use super::leases::Leases;
+use super::paths::OpenPaths;
 use super::uri::NameNodes;
 use super::webhdfs::WebHdfs;
-use crate::{Caller, Kind, Result};
+use super::{DEADLINE, errors};
+use crate::{Caller, Error, Kind, Result};
 
 /// Short enough for a read to try a second and a third replica within its deadline.
 const DATANODE_SILENCE: Duration = Duration::from_secs(8);
 const DATANODE_TIMEOUT_KEY: &str = "dfs.client.socket-timeout";
+/// Settings that would send calls to another NameNode than WebHDFS's. An Observer lags behind it.
+const IGNORED_KEYS: [&str; 2] =
+    ["dfs.client.failover.random.order", "dfs.client.failover.proxy.provider"];
+const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Connections {
     name_nodes: NameNodes,
     conf: HashMap<String, String>,
     pub web: WebHdfs,
     pub leases: Leases,
+    pub paths: Arc<OpenPaths>,
+    pub chunk_sizes: ChunkSizes,
+    /// Set at start-up.
+    pub is_name_node: OnceLock<bool>,
     /// By user, each with the NameNode that it tries first.
     clients: DashMap<String, (usize, Arc<Client>)>,
 }
@@ -32,11 +43,31 @@ impl Connections {
     pub fn new(name_nodes: NameNodes, conf: &HadoopConf, web: WebHdfs) -> Result<Arc<Self>> {
         let longest = DATANODE_SILENCE.as_millis() as u64;
         let silence = conf.number(DATANODE_TIMEOUT_KEY)?.filter(|ms| (1..longest).contains(ms));
+        let chunk_sizes = ChunkSizes::new(conf)?;
         let mut conf = conf.flattened();
         conf.insert(DATANODE_TIMEOUT_KEY.into(), silence.unwrap_or(longest).to_string());
-        conf.retain(|key, _| !key.starts_with("dfs.client.failover.random.order"));
-        let (leases, clients) = Default::default();
-        Ok(Arc::new(Connections { name_nodes, conf, web, leases, clients }))
+        conf.retain(|key, _| !IGNORED_KEYS.iter().any(|ignored| key.starts_with(ignored)));
+        let (leases, paths, is_name_node, clients) = Default::default();
+        let connections = Connections {
+            name_nodes,
+            conf,
+            web,
+            leases,
+            paths,
+            chunk_sizes,
+            is_name_node,
+            clients,
+        };
+        Ok(Arc::new(connections))
+    }
+
+    /// Whatever is not known to be a NameNode is treated as a Router, which is safe for both.
+    pub fn is_router(&self) -> bool {
+        self.is_name_node.get() != Some(&true)
+    }
+
+    pub fn rpc_addresses(&self) -> &[String] {
+        &self.name_nodes.rpc
     }
 
     pub fn url(&self) -> String {
@@ -47,8 +78,24 @@ impl Connections {
         self.web.0.kerberos.as_deref()
     }
 
-    fn connect(&self, user: &str, active: usize) -> Result<Client> {
-        let (mut conf, mut ids) = (self.conf.clone(), self.name_nodes.ids.clone());
+    /// Asks a lone NameNode one thing, once. The library would go on asking a server of another kind.
+    pub async fn greet(&self, user: &str) -> Result<()> {
+        if !self.name_nodes.ids.is_empty() {
+            return Ok(());
+        }
+        let mut conf = self.conf.clone();
+        conf.insert("dfs.client.failover.max.attempts".into(), "0".into());
+        let client = self.connect(conf, user, 0)?;
+        in_time(until_taken(|| client.get_file_info("/"))).await.map(drop)
+    }
+
+    fn connect(
+        &self,
+        mut conf: HashMap<String, String>,
+        user: &str,
+        active: usize,
+    ) -> Result<Client> {
+        let mut ids = self.name_nodes.ids.clone();
         if !ids.is_empty() {
             ids.rotate_left(active);
             conf.insert(format!("dfs.ha.namenodes.{}", self.name_nodes.authority), ids.join(","));
@@ -73,10 +120,29 @@ pub struct Session {
     pub user: String,
 }
 
+pub fn too_late() -> Error {
+    Kind::TimedOut.because(format_args!("HDFS did not answer in {DEADLINE:?}"))
+}
+
 /// `hdfs-native` sets no deadline of its own on a call.
 pub async fn in_time<T>(call: impl Future<Output = hdfs_native::Result<T>>) -> Result<T> {
-    let late = |_| Kind::TimedOut.because(format_args!("HDFS did not answer in {DEADLINE:?}"));
-    Ok(tokio::time::timeout(DEADLINE, call).await.map_err(late)??)
+    Ok(tokio::time::timeout(DEADLINE, call).await.map_err(|_| too_late())??)
+}
+
+/// Repeats a call for as long as the NameNode asks for that, as when it is starting or overloaded.
+async fn until_taken<T, F>(call: impl Fn() -> F) -> hdfs_native::Result<T>
+where
+    F: Future<Output = hdfs_native::Result<T>>,
+{
+    let mut pause = FIRST_RETRY_PAUSE;
+    loop {
+        match call().await {
+            Err(error) if errors::is_passing(&error) => {}
+            answer => return answer,
+        }
+        tokio::time::sleep(pause).await;
+        pause = LONGEST_RETRY_PAUSE.min(pause * 2);
+    }
 }
 
 impl Session {
@@ -105,14 +171,18 @@ impl Session {
         if self.connections.kerberos().is_some() && !self.user.is_empty() {
             self.web().status(&self.user, "/").await?;
         }
-        let client = Arc::new(self.connections.connect(&self.user, active)?);
+        let client = Arc::new(self.connections.connect(
+            self.connections.conf.clone(),
+            &self.user,
+            active,
+        )?);
         clients.insert(self.user.clone(), (active, client.clone()));
         Ok(client)
     }
 
     /// Makes a NameNode call. It fails if another NameNode takes over meanwhile, since it may
     /// have been carried out. A stuck connection would stay cached, so a timeout drops the client.
-    pub async fn rpc<T, F>(&self, call: impl FnOnce(Arc<Client>) -> F) -> Result<T>
+    pub async fn rpc<T, F>(&self, call: impl Fn(Arc<Client>) -> F) -> Result<T>
     where
         F: Future<Output = hdfs_native::Result<T>>,
     {
@@ -120,7 +190,7 @@ impl Session {
         let client = self.client(active).await?;
         let answer = tokio::select! {
             biased;
-            answer = in_time(call(client)) => answer,
+            answer = in_time(until_taken(|| call(client.clone()))) => answer,
             () = self.web().0.superseded(active) => {
                 Err(Kind::TimedOut.because("another NameNode took over during the call"))
             }

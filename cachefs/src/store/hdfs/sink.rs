@@ -1,44 +1,188 @@
 //! Adding to the end of one HDFS file.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
 
-use super::file::{HdfsFile, gone};
-use super::session::in_time;
+use super::file::{self, HdfsFile, gone};
+use super::leases::{self, Note};
+use super::recovery::{self, Cause, Failure, attempt};
+use super::relay::Relay;
+use super::sequel::Sequel;
+use super::session::{Session, in_time};
+use super::tail::Tail;
 use super::webhdfs::Status;
-use super::{DEADLINE, closing, leases};
+use super::{closing, truncate};
 use crate::store::{Layout, Sink, Source, Target};
 use crate::{Kind, Result};
 
-const RECOVERY_POLL: Duration = Duration::from_millis(100);
+/// How often in a row a write may be taken up again with no byte gained.
+const FRUITLESS_RECOVERIES: u32 = 2;
 
-impl HdfsFile {
-    pub fn into_sink(self, status: &Status, writer: Option<FileWriter>) -> Box<dyn Sink> {
-        let layout = Layout { len: status.length, block_size: status.block_size };
-        if writer.is_some() {
-            self.session.connections.leases.note(self.id, &self.session.user);
-        }
-        Box::new(HdfsSink {
-            file: self,
-            target: Target { file_id: status.file_id, layout },
-            writer,
-            begun_at: layout.len,
-            len: layout.len,
-        })
-    }
+/// How the bytes reach HDFS.
+enum Stream {
+    Direct(Box<FileWriter>),
+    Relay(Relay),
+    Sequel(Sequel),
 }
 
-struct HdfsSink {
+pub struct HdfsSink {
     file: HdfsFile,
     target: Target,
-    writer: Option<FileWriter>,
-    /// The length when the sink began, and with what it has written since.
+    is_striped: bool,
+    /// Present from `begin` to `commit` or `abandon`, unless a failure has ended it.
+    stream: Option<Stream>,
+    lease: Option<Note>,
+    /// The length when the stream began.
     begun_at: u64,
-    len: u64,
+    tail: Tail,
+    fruitless_recoveries: u32,
+}
+
+impl HdfsSink {
+    fn new(file: HdfsFile, status: &Status) -> Self {
+        let layout = Layout { len: status.length, block_size: status.block_size };
+        HdfsSink {
+            file,
+            target: Target { file_id: status.file_id, layout },
+            is_striped: status.ec_policy.is_some(),
+            stream: None,
+            lease: None,
+            begun_at: layout.len,
+            tail: Tail::at(layout.len),
+            fruitless_recoveries: 0,
+        }
+    }
+
+    pub async fn open(session: Session, path: &str) -> Result<Self> {
+        let (file, status) = HdfsFile::find(session, path).await?;
+        file.check_writable().await?;
+        if status.enc_bit {
+            return Err(file::encrypted());
+        }
+        status.check_codec()?;
+        Ok(HdfsSink::new(file, &status))
+    }
+
+    pub async fn create(session: Session, path: &str, options: &WriteOptions) -> Result<Self> {
+        let mut writer = session.rpc(async |client| client.create(path, options).await).await?;
+        let (file, status) = match HdfsFile::find(session, path).await {
+            Ok(found) => found,
+            Err(error) => return in_time(writer.close()).await.and(Err(error)),
+        };
+        if let Err(error) = status.check_codec() {
+            return file.delete().await.and(Err(error));
+        }
+        let mut sink = HdfsSink::new(file, &status);
+        sink.lease = Some(leases::note(&sink.file));
+        sink.stream = Some(Stream::Direct(Box::new(writer)));
+        Ok(sink)
+    }
+
+    pub fn file(&self) -> &HdfsFile {
+        &self.file
+    }
+
+    /// Returns the file's length, which nobody else can change from now on.
+    async fn append(&mut self) -> Result<u64> {
+        let (session, address) = (&self.file.session, self.file.own_address().await?);
+        let writer = session.rpc(async |client| client.append(&address).await).await;
+        // The library reports another client's lease as a file that exists.
+        let mut writer = writer.map_err(|error| gone(error).reading(Kind::Exists, Kind::Busy))?;
+        drop(address);
+        match self.file.status().await {
+            Ok(status) => {
+                self.lease.get_or_insert_with(|| leases::note(&self.file));
+                self.stream = Some(Stream::Direct(Box::new(writer)));
+                Ok(status.length)
+            }
+            // The path may have led to another file, which must stay as it is.
+            Err(error) => in_time(writer.close()).await.and(Err(error)),
+        }
+    }
+
+    async fn send(&mut self, data: Bytes) -> std::result::Result<(), Failure> {
+        match self.stream.as_mut().ok_or_else(|| crate::Error::from(Kind::BadHandle))? {
+            Stream::Direct(writer) => attempt(writer.write_bytes(data)).await.map(drop),
+            Stream::Relay(relay) => Ok(relay.write(data).await?),
+            Stream::Sequel(sequel) => Ok(sequel.write(data).await?),
+        }
+    }
+
+    async fn close(&mut self) -> std::result::Result<(), Failure> {
+        let (file, len) = (&self.file, self.tail.end());
+        match self.stream.take() {
+            Some(Stream::Direct(mut writer)) => {
+                // The length shows the commit, unless nothing was written.
+                let shows = len > self.begun_at;
+                let is_committed = || async move {
+                    shows && file.status().await.is_ok_and(|now| now.length == len)
+                };
+                let is_complete = async {
+                    let now = file.blocks(0..1).await;
+                    now.is_ok_and(|now| !now.is_under_construction && now.file_length == len)
+                };
+                attempt(closing::close(&mut writer, is_committed, is_complete)).await?;
+                if shows {
+                    file.session.connections.chunk_sizes.note_own(file, len);
+                }
+            }
+            Some(Stream::Relay(relay)) => {
+                relay.close().await?;
+                if file.status().await?.length < len {
+                    return Err(Kind::Stale.because("HDFS lacks some of what was written").into());
+                }
+            }
+            Some(Stream::Sequel(mut sequel)) => {
+                if let Err(error) = sequel.join(file).await {
+                    sequel.abandon().await;
+                    return Err(error.into());
+                }
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Opens a new stream at what HDFS has kept, and returns what has to be sent again.
+    async fn reopen(&mut self, cause: Cause) -> Result<Bytes> {
+        self.stream = None;
+        let recovered = recovery::recover(&self.file, &self.tail, cause).await?;
+        let stored = self.tail.end() - recovered.missing.len() as u64;
+        let gained = stored > self.begun_at;
+        self.fruitless_recoveries = if gained { 0 } else { self.fruitless_recoveries + 1 };
+        self.begun_at = stored;
+        // WebHDFS cannot append to an erasure-coded file.
+        if cause == Cause::Pipeline && !self.is_striped {
+            match Relay::open(&self.file, &recovered.pipeline).await {
+                Ok(relay) => self.stream = Some(Stream::Relay(relay)),
+                Err(error) => tracing::warn!("cannot write through WebHDFS: {error}"),
+            }
+        }
+        if self.stream.is_none() && self.append().await? != stored {
+            return Err(Kind::Stale.because("another client has written the file meanwhile"));
+        }
+        Ok(recovered.missing)
+    }
+
+    /// Takes the write up again if it can be. Otherwise returns the failure's error.
+    async fn resume(&mut self, mut failure: Failure) -> Result<()> {
+        while failure.cause != Cause::Other && self.fruitless_recoveries < FRUITLESS_RECOVERIES {
+            tracing::info!("recovering a write to {}: {}", self.file.path(), failure.error);
+            let missing = self.reopen(failure.cause).await.map_err(|why| {
+                let first = &failure.error;
+                first.kind.because(format_args!("{first}; the write cannot go on: {why}"))
+            })?;
+            match self.send(missing).await {
+                Ok(()) => return Ok(()),
+                Err(next) => failure = next,
+            }
+        }
+        Err(failure.error)
+    }
 }
 
 #[async_trait]
@@ -48,59 +192,53 @@ impl Sink for HdfsSink {
     }
 
     async fn begin(&mut self) -> Result<u64> {
-        let HdfsFile { session, address, id } = &self.file;
-        let writer = session.rpc(async |client| client.append(address).await).await;
-        // The library reports another client's lease as a file that exists.
-        self.writer = Some(writer.map_err(|error| gone(error).reading(Kind::Exists, Kind::Busy))?);
-        session.connections.leases.note(*id, &session.user);
-        self.len = self.file.status().await?.length;
-        self.begun_at = self.len;
-        Ok(self.len)
+        let chunk_sizes = &self.file.session.connections.chunk_sizes;
+        let layout = Layout { len: self.tail.end(), ..self.target.layout };
+        self.begun_at = if self.is_striped || chunk_sizes.fit(&self.file, layout).await? {
+            self.append().await?
+        } else {
+            self.stream = Some(Stream::Sequel(Sequel::begin(&self.file).await?));
+            self.file.status().await?.length
+        };
+        self.tail = Tail::at(self.begun_at);
+        Ok(self.begun_at)
     }
 
     async fn write(&mut self, data: Bytes) -> Result<()> {
-        let writer = self.writer.as_mut().ok_or(Kind::BadHandle)?;
-        self.len += data.len() as u64;
-        in_time(writer.write_bytes(data)).await.map(drop).map_err(gone)
+        self.tail.push(&data);
+        match self.send(data).await {
+            Err(failure) => self.resume(failure).await,
+            Ok(()) => Ok(()),
+        }
     }
 
-    async fn commit(&mut self, durable: bool) -> Result<()> {
-        if let Some(writer) = &mut self.writer {
-            if durable {
-                in_time(writer.hsync()).await.map_err(gone)?;
-            }
-            // The length shows the commit, unless a sync has set it or nothing was written.
-            let (file, len) = (&self.file, self.len);
-            let shows = !durable && len > self.begun_at;
-            let is_committed =
-                || async move { shows && file.status().await.is_ok_and(|now| now.length == len) };
-            let is_complete = async {
-                let now = file.blocks(0..1).await;
-                now.is_ok_and(|now| !now.is_under_construction && now.file_length == len)
-            };
-            in_time(closing::close(writer, is_committed, is_complete)).await.map_err(gone)?;
-            self.writer = None;
-            file.session.connections.leases.forget(file.id);
+    /// The library has the DataNodes sync each block as it ends, so every commit is durable.
+    async fn commit(&mut self, _durable: bool) -> Result<()> {
+        while let Err(failure) = self.close().await {
+            self.resume(failure).await?;
         }
+        self.tail = Tail::at(self.tail.end());
+        self.lease.take().inspect(Note::forget);
         Ok(())
     }
 
     async fn abandon(&mut self) {
-        if self.writer.take().is_some() {
-            leases::give_up(self.file.clone()).await;
+        self.tail = Tail::at(self.tail.end());
+        if let Some(Stream::Sequel(sequel)) = self.stream.take() {
+            sequel.abandon().await;
+        }
+        if let Some(note) = self.lease.take() {
+            leases::give_up(self.file.clone(), note).await;
         }
     }
 
     async fn truncate(&mut self, len: u64) -> Result<()> {
-        let HdfsFile { session, address, .. } = &self.file;
-        let started = Instant::now();
-        let mut ready = session.web().truncate(&session.user, address, len).await.map_err(gone)?;
-        while !ready {
-            if started.elapsed() > DEADLINE {
-                return Err(Kind::TimedOut.because("HDFS has not finished truncating the file"));
-            }
-            tokio::time::sleep(RECOVERY_POLL).await;
-            ready = self.file.is_closed().await?;
+        if self.is_striped {
+            let (file, status) = truncate::striped(&self.file, len).await?;
+            *self = HdfsSink::new(file, &status);
+        } else {
+            truncate::replicated(&self.file, len).await?;
+            self.tail = Tail::at(len);
         }
         Ok(())
     }

@@ -9,6 +9,10 @@ use crate::{Error, Kind, Result};
 const DEFAULT_RPC_PORT: u16 = 8020;
 const DEFAULT_HTTP_PORT: u16 = 9870;
 const DEFAULT_HTTPS_PORT: u16 = 9871;
+const ROUTER_RPC_PORT: u16 = 8888;
+const ROUTER_HTTP_PORT: u16 = 50071;
+const ROUTER_HTTPS_PORT: u16 = 50072;
+const RPC_KEY: &str = "dfs.namenode.rpc-address";
 
 /// As in Hadoop, the path is taken literally: `%20` is three characters.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,60 +53,89 @@ pub fn split_port(address: &str) -> (&str, Option<&str>) {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct NameNodes {
     /// A nameservice, or `HOST:PORT`.
     pub authority: String,
     /// A nameservice's NameNodes.
     pub ids: Vec<String>,
     /// One for each of those, or the only one.
+    pub rpc: Vec<String>,
     pub http: Vec<String>,
     pub https: bool,
 }
 
+fn with_port(address: &str) -> String {
+    match split_port(address) {
+        (host, None) => format!("{host}:{DEFAULT_RPC_PORT}"),
+        _ => address.to_owned(),
+    }
+}
+
+/// A configured address may be a wildcard, which stands for the server's own host.
+fn on_host_of(rpc: &str, configured: Option<String>, default_port: u16) -> String {
+    let host = split_port(rpc).0;
+    let otherwise = || format!("{host}:{default_port}");
+    configured.map_or_else(otherwise, |address| address.replacen("0.0.0.0", host, 1))
+}
+
+/// The HTTP address of the server at `rpc`. `suffix` ends its keys, as in `.ns1.nn2`.
+fn http_address(conf: &HadoopConf, https: bool, rpc: &str, suffix: Option<&str>) -> String {
+    let (scheme, port, router_port) = match https {
+        true => ("https", DEFAULT_HTTPS_PORT, ROUTER_HTTPS_PORT),
+        false => ("http", DEFAULT_HTTP_PORT, ROUTER_HTTP_PORT),
+    };
+    // `localhost` and `127.0.0.1` are one host, so only the ports are compared here.
+    // Connecting checks that both addresses lead to one namespace.
+    let same_port = |other: &str| split_port(&with_port(other)).1 == split_port(rpc).1;
+    let key = format!("dfs.namenode.{scheme}-address");
+    if let Some(own) = suffix.and_then(|suffix| conf.get(&format!("{key}{suffix}"))) {
+        return on_host_of(rpc, Some(own), port);
+    }
+    let router = conf.get("dfs.federation.router.rpc-address");
+    if same_port(&router.unwrap_or(format!(":{ROUTER_RPC_PORT}"))) {
+        let configured = conf.get(&format!("dfs.federation.router.{scheme}-address"));
+        // The key for all NameNodes is meant for this one if no Router is set up.
+        if configured.is_some() || conf.get(&key).is_none() {
+            return on_host_of(rpc, configured, router_port);
+        }
+    }
+    // One of several NameNodes takes the key for all only where that names no host.
+    let fits = |address: &String| match suffix {
+        Some(_) => address.starts_with("0.0.0.0:") || split_port(address).0 == split_port(rpc).0,
+        None => conf.default_store().is_none_or(|default| same_port(&default.authority)),
+    };
+    on_host_of(rpc, conf.get(&key).filter(fits), port)
+}
+
 impl NameNodes {
     pub fn of(uri: &HdfsUri, conf: &HadoopConf) -> Result<Self> {
-        let default = conf.default_store().map(|uri| uri.authority);
         let https =
             conf.get("dfs.http.policy").is_some_and(|p| p.eq_ignore_ascii_case("HTTPS_ONLY"));
-        let (key, port) = match https {
-            true => ("dfs.namenode.https-address", DEFAULT_HTTPS_PORT),
-            false => ("dfs.namenode.http-address", DEFAULT_HTTP_PORT),
-        };
         let given = Some(uri.authority.clone()).filter(|authority| !authority.is_empty());
-        let authority = given.or(default.clone()).ok_or_else(|| {
-            Kind::Invalid.because("the URI names no NameNode; add one, or set HADOOP_CONF_DIR")
-        })?;
-        // A configured address may be a wildcard, which stands for the NameNode's own host.
-        let http = |rpc: &str, configured: Option<String>| {
-            let host = split_port(rpc).0;
-            configured.map_or_else(
-                || format!("{host}:{port}"),
-                |address| address.replacen("0.0.0.0", host, 1),
-            )
-        };
-        let member = |suffix: &str| {
-            let rpc = conf.get(&format!("dfs.namenode.rpc-address.{suffix}"))?;
-            Some(http(&rpc, conf.get(&format!("{key}.{suffix}"))))
-        };
-        let ids = conf.list(&format!("dfs.ha.namenodes.{authority}"));
-        let member = |id: String| Some((member(&format!("{authority}.{id}"))?, id));
-        let (pair, ids): (Vec<_>, Vec<_>) = ids.into_iter().filter_map(member).unzip();
-        if !pair.is_empty() {
-            return Ok(NameNodes { authority, ids, http: pair, https });
+        let authority =
+            given.or(conf.default_store().map(|uri| uri.authority)).ok_or_else(|| {
+                Kind::Invalid.because("the URI names no NameNode; add one, or set HADOOP_CONF_DIR")
+            })?;
+        // Hadoop lets a nameservice have the default port, and no other.
+        let service = authority.strip_suffix(&format!(":{DEFAULT_RPC_PORT}")).unwrap_or(&authority);
+        let mut pair = NameNodes { authority: service.into(), https, ..NameNodes::default() };
+        for id in conf.list(&format!("dfs.ha.namenodes.{service}")) {
+            let suffix = format!(".{service}.{id}");
+            let Some(rpc) = conf.get(&format!("{RPC_KEY}{suffix}")) else { continue };
+            pair.http.push(http_address(conf, https, &with_port(&rpc), Some(&suffix)));
+            pair.rpc.push(with_port(&rpc));
+            pair.ids.push(id);
         }
-        let with_port = |authority: &str| match split_port(authority) {
-            (host, None) => format!("{host}:{DEFAULT_RPC_PORT}"),
-            _ => authority.to_owned(),
-        };
-        let authority = with_port(&authority);
-        // `localhost` and `127.0.0.1` are one host, so only the ports are compared here.
-        // Connecting checks that both addresses lead to one NameNode.
-        let same_port =
-            |other: String| split_port(&with_port(&other)).1 == split_port(&authority).1;
-        let configured = conf.get(key);
-        let http = http(&authority, configured.filter(|_| default.is_none_or(same_port)));
-        Ok(NameNodes { authority, ids, http: vec![http], https })
+        if !pair.ids.is_empty() {
+            return Ok(pair);
+        }
+        let rpc = with_port(&conf.get(&format!("{RPC_KEY}.{service}")).unwrap_or(authority));
+        let is_its = |key: &&str| conf.get(key).is_some_and(|one| with_port(&one) == rpc);
+        let keys = conf.keys().filter(|key| key.starts_with(&format!("{RPC_KEY}.")));
+        let suffix = keys.filter(is_its).min().map(|key| &key[RPC_KEY.len()..]);
+        let http = vec![http_address(conf, https, &rpc, suffix)];
+        Ok(NameNodes { authority: rpc.clone(), ids: Vec::new(), rpc: vec![rpc], http, https })
     }
 }
 
@@ -135,6 +168,32 @@ mod tests {
         ];
         assert_eq!(http("hdfs://ns", &ha), ["one:9870", "two:1234"]);
         assert_eq!(http("hdfs://nn", &[("dfs.http.policy", "HTTPS_ONLY")]), ["nn:9871"]);
+    }
+
+    #[test]
+    fn a_nameservice_may_have_the_default_port() {
+        let conf = [("dfs.ha.namenodes.ns", "a"), ("dfs.namenode.rpc-address.ns.a", "one:1")];
+        let found = NameNodes::of(&"hdfs://ns:8020/x".parse().unwrap(), &HadoopConf::of(&conf));
+        let NameNodes { authority, rpc, .. } = found.unwrap();
+        assert_eq!((&*authority, &*rpc[0]), ("ns", "one:1"));
+    }
+
+    #[test]
+    fn a_federated_namenode_and_a_router_have_their_own_keys() {
+        let conf = [
+            ("dfs.namenode.rpc-address.ns0", "one:8020"),
+            ("dfs.namenode.rpc-address.ns1", "two:8020"),
+            ("dfs.namenode.http-address.ns0", "one:1"),
+            ("dfs.namenode.http-address.ns1", "0.0.0.0:2"),
+        ];
+        for (uri, expected) in [
+            ("hdfs://one", "one:1"),
+            ("hdfs://two:8020", "two:2"),
+            ("hdfs://ns1", "two:2"),
+            ("hdfs://router:8888", "router:50071"),
+        ] {
+            assert_eq!(http(uri, &conf), [expected]);
+        }
     }
 
     proptest::proptest! {

@@ -1,5 +1,7 @@
 //! The NameNode's HTTP interface, for what `hdfs-native` lacks: file ids, blocks, access checks,
-//! truncation and capacity. No file bytes pass through it.
+//! truncation and capacity.
+//!
+//! The names of parameters are in lower case: otherwise Hadoop decodes all of their values twice.
 
 use std::ops::Range;
 
@@ -31,6 +33,31 @@ pub struct Status {
     pub access_time: i64,
     #[serde(default)]
     pub enc_bit: bool,
+    #[serde(default)]
+    pub acl_bit: bool,
+    pub replication: u32,
+    /// The name of its erasure coding policy, such as `RS-6-3-1024k`.
+    pub ec_policy: Option<String>,
+}
+
+impl Status {
+    pub fn mode(&self) -> u16 {
+        u16::from_str_radix(&self.permission, 8).unwrap_or(0) & super::MODE_BITS
+    }
+
+    /// `hdfs-native` would write Reed-Solomon parity under any policy, and HDFS would then rebuild
+    /// a lost block with wrong bytes.
+    pub fn check_codec(&self) -> Result<()> {
+        let is_known = |policy: &str| {
+            policy.strip_prefix("RS-").is_some_and(|rest| rest.starts_with(char::is_numeric))
+        };
+        match self.ec_policy.as_deref().filter(|policy| !is_known(policy)) {
+            None => Ok(()),
+            Some(policy) => Err(Kind::Unsupported.because(format_args!(
+                "the mount cannot write under the erasure coding policy {policy}"
+            ))),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -56,12 +83,20 @@ pub struct Block {
     pub block_pool_id: String,
     pub block_id: i64,
     pub generation_stamp: u64,
+    pub num_bytes: u64,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DataNode {
+    /// `IP:PORT`, for blocks.
+    pub name: String,
     pub host_name: String,
+    pub xfer_port: u16,
+    pub info_port: u16,
+    pub info_secure_port: u16,
+    /// When the NameNode last heard from it.
+    pub last_update: i64,
 }
 
 pub struct WebHdfs(pub Http);
@@ -85,12 +120,10 @@ impl WebHdfs {
         part::<Option<_>>(&answer, "/LocatedBlocks")?.ok_or_else(|| Kind::NotFound.into())
     }
 
-    /// The entries that follow `after`, and whether more follow them.
-    pub async fn page(&self, user: &str, path: &str, after: &str) -> Result<(Vec<Status>, bool)> {
-        let query = [("startAfter", after)];
-        let answer = self.call(Method::GET, user, path, "LISTSTATUS_BATCH", &query).await?;
-        let entries = part(&answer, "/DirectoryListing/partialListing/FileStatuses/FileStatus")?;
-        Ok((entries, part::<u64>(&answer, "/DirectoryListing/remainingEntries")? > 0))
+    /// All entries in one answer, so only for a directory that is known to be small.
+    pub async fn list(&self, user: &str, path: &str) -> Result<Vec<Status>> {
+        let answer = self.call(Method::GET, user, path, "LISTSTATUS", &[]).await?;
+        part(&answer, "/FileStatuses/FileStatus")
     }
 
     /// `action` is as in `r-x`.
@@ -104,14 +137,55 @@ impl WebHdfs {
         part(&self.call(Method::POST, user, path, "TRUNCATE", &query).await?, "/boolean")
     }
 
-    pub async fn usage(&self, user: &str) -> Result<Usage> {
-        let query = &[("qry", "Hadoop:service=NameNode,name=FSNamesystemState")];
-        let answer =
-            self.0.send(Request { method: &Method::GET, resource: "/jmx", user, query }).await?;
-        Ok(Usage {
-            total_bytes: part(&answer, "/beans/0/CapacityTotal")?,
-            free_bytes: part(&answer, "/beans/0/CapacityRemaining")?,
-        })
+    /// Moves the blocks of `source`, which must be in the same directory, to the end of `path`.
+    pub async fn concat(&self, user: &str, path: &str, source: &str) -> Result<()> {
+        self.call(Method::POST, user, path, "CONCAT", &[("sources", source)]).await.map(drop)
+    }
+
+    /// Where to send bytes for the file's end: a DataNode that is not one of `excluded`.
+    pub async fn append_url(&self, user: &str, path: &str, excluded: &[&str]) -> Result<String> {
+        let query = [("noredirect", "true"), ("excludedatanodes", &*excluded.join(","))];
+        part(&self.call(Method::POST, user, path, "APPEND", &query).await?, "/Location")
+    }
+
+    /// How many bytes each of a file's checksums covers. Hadoop names it in the algorithm of the
+    /// file's own checksum, as in `MD5-of-0MD5-of-512CRC32C`.
+    pub async fn chunk_size(&self, user: &str, path: &str) -> Result<u32> {
+        let query = [("noredirect", "true")];
+        let redirect = self.call(Method::GET, user, path, "GETFILECHECKSUM", &query).await?;
+        let answer = self.0.download(&part::<String>(&redirect, "/Location")?).await?;
+        let algorithm: String = part(&answer, "/FileChecksum/algorithm")?;
+        let size = algorithm.rsplit('-').next().and_then(|last| last.split("CRC").next());
+        size.and_then(|size| size.parse().ok()).ok_or_else(|| Kind::Unsupported.because(&algorithm))
+    }
+
+    pub async fn bytes_per_checksum(&self, user: &str) -> Result<u32> {
+        let answer = self.call(Method::GET, user, "/", "GETSERVERDEFAULTS", &[]).await?;
+        part(&answer, "/FsServerDefaults/bytesPerChecksum")
+    }
+
+    /// Only a NameNode has a page on how far it has loaded its image.
+    pub async fn is_name_node(&self, user: &str) -> Result<bool> {
+        let resource = "/startupProgress";
+        let page =
+            self.0.page(Request { method: &Method::GET, resource, user, query: &[] }).await?;
+        Ok(page.is_some_and(|page| page.get("phases").is_some()))
+    }
+
+    /// None if HDFS does not tell this user. Before Hadoop 3.4 only `/jmx` has the figures, and a
+    /// site may keep that for its administrators.
+    pub async fn usage(&self, user: &str) -> Result<Option<Usage>> {
+        let (answer, [total, free]) =
+            match self.call(Method::GET, user, "/", "GETSTATUS", &[]).await {
+                Err(error) if matches!(error.kind, Kind::Invalid | Kind::Unsupported) => {
+                    let query = &[("qry", "Hadoop:service=NameNode,name=FSNamesystemState")];
+                    let request = Request { method: &Method::GET, resource: "/jmx", user, query };
+                    let Some(answer) = self.0.page(request).await? else { return Ok(None) };
+                    (answer, ["/beans/0/CapacityTotal", "/beans/0/CapacityRemaining"])
+                }
+                answer => (answer?, ["/FsStatus/capacity", "/FsStatus/remaining"]),
+            };
+        Ok(Some(Usage { total_bytes: part(&answer, total)?, free_bytes: part(&answer, free)? }))
     }
 
     async fn call(

@@ -1,14 +1,11 @@
-//! The checks of this machine: its kernel, its mounts and its way to the store.
+//! The checks of this machine: its kernel and its mounts.
 
-use std::path::{Path, PathBuf};
-
-use memloop_cachefs::store::{HadoopConf, HdfsStore, Location, Store};
-use memloop_cachefs::{Caller, Kind, daemon, mounts};
+use memloop_cachefs::{daemon, mounts};
 use memloop_proto::NodeStatus;
 use procfs::sys::kernel::Version;
 use rustix::thread::CapabilitySet;
 
-use super::{Check, Finding};
+use super::{Check, Finding, store};
 use crate::args::DoctorArgs;
 use crate::nodes::{self, Node};
 
@@ -16,8 +13,6 @@ const FUSE: Check = Check("fuse");
 const MOUNT: Check = Check("mount");
 const PASSTHROUGH: Check = Check("passthrough");
 const CGROUPS: Check = Check("cgroups");
-const STORE: Check = Check("store");
-const CREDENTIALS: Check = Check("credentials");
 
 pub async fn examine(args: &DoctorArgs) -> anyhow::Result<Vec<Finding>> {
     let mut found = vec![match daemon::check_fuse() {
@@ -47,7 +42,7 @@ pub async fn examine(args: &DoctorArgs) -> anyhow::Result<Vec<Finding>> {
         Err(error) => CGROUPS
             .warn(error, "only `memloop level` needs them; run it as root with cgroups mounted"),
     });
-    found.extend(store(args, statuses.first()).await);
+    found.extend(store::examine(args, statuses.first()).await);
     Ok(found)
 }
 
@@ -77,63 +72,6 @@ fn passthrough(mounts: &[NodeStatus]) -> Finding {
         _ => PASSTHROUGH.warn(
             slower,
             "mount as root with CAP_SYS_ADMIN, on a kernel with CONFIG_FUSE_PASSTHROUGH",
-        ),
-    }
-}
-
-fn location(args: &DoctorArgs, mount: Option<&NodeStatus>) -> anyhow::Result<Location> {
-    match args.store.clone().or_else(|| Some(PathBuf::from(&mount?.store))) {
-        Some(store) => Ok(Location::parse(&store)?),
-        None => {
-            let default = HadoopConf::from_environment()?.default_store();
-            default.map(Location::Hdfs).ok_or_else(|| anyhow::anyhow!("fs.defaultFS is not HDFS"))
-        }
-    }
-}
-
-async fn store(args: &DoctorArgs, mount: Option<&NodeStatus>) -> [Finding; 2] {
-    let unchecked = CREDENTIALS.skip("the store was not reached");
-    let (options, fix) =
-        (args.hdfs.options(), "check the store's address, and HADOOP_CONF_DIR or --webhdfs");
-    let uri = match location(args, mount) {
-        Ok(Location::Hdfs(uri)) => uri,
-        Ok(directory) => {
-            return match directory.connect(&options).await {
-                Ok(store) => [STORE.ok(store.uri()), CREDENTIALS.ok("a directory needs none")],
-                Err(error) => [STORE.fail(error, "name a directory that exists"), unchecked],
-            };
-        }
-        Err(error) => {
-            return [STORE.fail(error, "give --store, or set HADOOP_CONF_DIR"), unchecked];
-        }
-    };
-    let connected = async {
-        let store = HdfsStore::connect(&uri, &options).await?;
-        store.stat(Caller::this_process(), Path::new("")).await.map(|_| store)
-    };
-    match connected.await {
-        Ok(store) => [
-            STORE.ok(format_args!("{} and its WebHDFS answer", store.uri())),
-            credentials(&store).await,
-        ],
-        Err(error) if error.kind == Kind::Denied => {
-            let fix = "run kinit or give --keytab, as a user who may enter the store's root";
-            [STORE.skip("HDFS did not let this user in"), CREDENTIALS.fail(error, fix)]
-        }
-        Err(error) => [STORE.fail(error, fix), unchecked],
-    }
-}
-
-async fn credentials(store: &HdfsStore) -> Finding {
-    let name = store.own_name();
-    let Some(principal) = store.principal() else {
-        return CREDENTIALS.ok(format_args!("simple authentication, as {name}"));
-    };
-    match store.check_proxy().await {
-        Ok(()) => CREDENTIALS.ok(format_args!("Kerberos, as {principal}, which may act for other users")),
-        Err(error) => CREDENTIALS.warn(
-            format_args!("Kerberos, as {principal}, which may not act for every user: {error}"),
-            format_args!("a mount's principal needs hadoop.proxyuser.{name}.hosts and .groups on the NameNode, for all who run jobs"),
         ),
     }
 }

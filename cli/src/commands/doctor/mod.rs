@@ -3,6 +3,7 @@
 mod cluster;
 mod file_system;
 mod machine;
+mod store;
 mod survey;
 
 use std::fmt::Display;

@@ -2,6 +2,8 @@ use proptest::prelude::*;
 
 use super::*;
 
+const XINCLUDE: &str = "http://www.w3.org/2001/XInclude";
+
 fn read(files: &[(&str, &str)]) -> Result<HadoopConf> {
     let directory = tempfile::tempdir().unwrap();
     for (name, body) in files {
@@ -36,10 +38,56 @@ fn includes_variables_finals_and_padding_read_as_in_hadoop() {
 }
 
 #[test]
+fn an_include_may_be_a_file_url_in_any_of_its_forms() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let body = "<configuration><property name='k' value='v'/></configuration>";
+    std::fs::write(elsewhere.path().join("a b.xml"), body).unwrap();
+    for start in ["file:", "file://", "file://localhost"] {
+        let href = format!("{start}{}/a%20b.xml", elsewhere.path().display());
+        let include = format!("<xi:include href='{href}'><xi:fallback/></xi:include>");
+        assert_eq!(read(&[("core-site.xml", &include)]).unwrap().get("k").unwrap(), "v", "{href}");
+    }
+}
+
+#[test]
+fn a_system_entity_is_read_from_beside_its_file() {
+    let directory = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(directory.path().join(name), text).unwrap();
+    let site = "<!DOCTYPE configuration [<!ENTITY nodes SYSTEM 'nodes.xml'>
+        <!ENTITY unused SYSTEM 'absent.xml'>]><!-- é --><configuration>&nodes;</configuration>";
+    write("core-site.xml", site);
+    let message = HadoopConf::from_directory(directory.path()).err().unwrap().to_string();
+    assert!(message.contains("nodes.xml: No such file"), "{message}");
+    for head in ["", "\u{feff}<?xml encoding='UTF-8'?>\r\n"] {
+        write("nodes.xml", &format!("{head}<property><name>k</name><value>v</value></property>"));
+        assert_eq!(HadoopConf::from_directory(directory.path()).unwrap().get("k").unwrap(), "v");
+    }
+}
+
+#[test]
+fn an_empty_value_sets_nothing_and_final_must_be_exact() {
+    let property =
+        |name: &str, rest: &str| format!("<property><name>{name}</name>{rest}</property>");
+    let core = [
+        property("kept", "<value>first</value>"),
+        property("cleared", "<value>first</value>"),
+        property("barred", "<value/><final>true</final>"),
+        property("open", "<value>first</value><final> true </final>"),
+    ];
+    let later = [("kept", ""), ("cleared", " "), ("barred", "late"), ("open", "late")];
+    let hdfs = later.map(|(name, value)| property(name, &format!("<value>{value}</value>")));
+    let conf =
+        read(&[("core-site.xml", &core.concat()), ("hdfs-site.xml", &hdfs.concat())]).unwrap();
+    let values = later.map(|(name, _)| conf.get(name).unwrap_or_default());
+    assert_eq!(values, ["first", "", "", "late"]);
+}
+
+#[test]
 fn a_fault_names_its_file() {
     for (body, cause) in [
         ("\n<property>", "core-site.xml: expected 'property' tag, not 'configuration' at 2:"),
         ("<xi:include href='absent.xml'/>", "absent.xml: No such file"),
+        ("<xi:include href='http://a/b'><xi:fallback/></xi:include>", "http://a/b is not a file"),
         ("<xi:include href='core-site.xml'/>", "core-site.xml: it includes itself"),
     ] {
         let message = read(&[("core-site.xml", body)]).err().unwrap().to_string();
@@ -85,7 +133,7 @@ proptest! {
         };
         let property = format!(
             "<property>{pad}<name>{pad}k{pad}</name><value>{pad}{value}{pad}</value>\
-             <final>{pad}true{pad}</final></property>"
+             <final>true</final></property>"
         );
         let later = format!("<property name='k' value='late'/><property name='tail' value='{tail}'/>");
         let core = if included { "<xi:include href='more.xml'/>" } else { &property };
