@@ -2,15 +2,14 @@
 //! mount is made, so a failed start leaves nothing mounted.
 
 use std::fs::OpenOptions;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use fuser::{MountOption, Session, SessionACL};
-use futures::future::OptionFuture;
 use memloop_proto::NodeStatus;
 use memloop_proto::client::Contact;
+use memloop_proto::listen::Listen;
 use procfs::Current;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -36,7 +35,8 @@ pub struct Options {
     pub variant_ttl: Duration,
     pub coordinator: Option<Contact>,
     pub node_name: String,
-    pub metrics: Option<SocketAddr>,
+    pub host_name: String,
+    pub metrics: Option<Listen>,
 }
 
 pub struct Daemon {
@@ -55,13 +55,14 @@ impl Daemon {
         check_nesting(&options, &mountpoint)?;
         let store = options.store.connect(&options.store_options).await?;
         let root = store.stat(Caller::this_process(), Path::new("")).await?;
-        let scrapes = OptionFuture::from(options.metrics.map(metrics::listen)).await.transpose()?;
+        let scrapes = options.metrics.as_ref().map(metrics::listen).transpose()?;
         // Each caller's own umask comes with its request.
         rustix::process::umask(rustix::fs::Mode::empty());
         let cache = Cache::open(options.limits, &options.cache_dir)?;
         store.resume(&options.cache_dir).inspect_err(|_| cache.close())?;
         let identity = NodeStatus {
             name: options.node_name,
+            host_name: options.host_name,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             store: store.uri().to_owned(),
@@ -79,7 +80,7 @@ impl Daemon {
             let scratch = scratch.clone();
             async move { scratch.spill(bytes).await }
         }));
-        if let Some(listener) = scrapes {
+        for listener in scrapes.into_iter().flatten() {
             tokio::spawn(metrics::serve(listener, fs.clone()));
         }
         if let Some(contact) = options.coordinator {

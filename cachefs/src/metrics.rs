@@ -1,20 +1,21 @@
 //! The node's `/metrics`, which names no file and no user.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use memloop_proto::listen::Listen;
 use memloop_proto::metrics::{self, Scrape};
 use tokio::net::TcpListener;
 
 use crate::fs::FileSystem;
 use crate::{Error, Result};
 
-pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
+pub fn listen(address: &Listen) -> Result<Vec<TcpListener>> {
     let refused = |error| Error::from(error).during(format_args!("cannot listen on {address}"));
-    TcpListener::bind(address).await.map_err(refused)
+    let listeners = address.bind().map_err(refused)?;
+    listeners.into_iter().map(|one| TcpListener::from_std(one).map_err(refused)).collect()
 }
 
 pub async fn serve(listener: TcpListener, fs: Arc<FileSystem>) {

@@ -8,6 +8,7 @@ mod file_system;
 mod files;
 mod hadoop;
 mod loop_file;
+mod node_name;
 mod nodes;
 mod output;
 mod places;

@@ -64,10 +64,10 @@ impl Coordinator {
         if name.contains('/') {
             return Ok(vec![Node::Local(mount_at(Path::new(name))?.path)]);
         }
-        let mut nodes = self.nodes().await?;
-        nodes.retain(|node| matches!(node, Node::Remote { name: its, .. } if its == name));
+        let mut nodes = self.status().await?.nodes;
+        nodes.retain(|node| node.name == name || (node.host_name == name && !name.is_empty()));
         ensure!(!nodes.is_empty(), "no node '{name}' is attached; `memloop status` lists them");
-        Ok(nodes)
+        Ok(nodes.iter().map(|node| self.node(node.id, &node.name)).collect())
     }
 
     pub fn node(&self, id: u32, name: &str) -> Node {
@@ -83,11 +83,6 @@ impl Coordinator {
 pub enum Node {
     Local(PathBuf),
     Remote { coordinator: Box<Coordinator>, id: u32, name: String },
-}
-
-/// This machine's name as a node.
-pub fn name_or_host(name: Option<String>) -> Result<String> {
-    name.map_or_else(|| Ok(nix::unistd::gethostname()?.to_string_lossy().into_owned()), Ok)
 }
 
 pub fn mount_at(path: &Path) -> Result<mounts::Mount> {

@@ -1,9 +1,9 @@
 //! Values as people write them. Each error completes "invalid value 'X' for '--flag': ".
 
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use memloop_proto::client::Contact;
+use memloop_proto::listen::Listen;
 
 const KIB: u64 = 1 << 10;
 const LARGEST_SIZE: u64 = 1 << 50;
@@ -70,9 +70,8 @@ pub fn address(text: &str) -> Result<String, String> {
     Contact::new(text, None).map(|_| text.to_owned()).map_err(|_| "write HOST:PORT".into())
 }
 
-pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
-    let mut found = address(text)?.to_socket_addrs().map_err(|error| error.to_string())?;
-    found.next().ok_or("the host has no address".into())
+pub fn listen(text: &str) -> Result<Listen, String> {
+    Listen::resolve(&address(text)?).map_err(|error| error.to_string())
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), String> {

@@ -15,7 +15,9 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use memloop_proto::MAX_MESSAGE_BYTES;
 use memloop_proto::client::Secret;
 use memloop_proto::coordinator_server::CoordinatorServer;
+use memloop_proto::listen::Listen;
 use subtle::ConstantTimeEq;
+use tokio::task::JoinSet;
 use tonic::service::Routes;
 
 use crate::grpc::Service;
@@ -28,7 +30,7 @@ pub struct Tls {
 }
 
 pub struct Options {
-    pub listen: SocketAddr,
+    pub listen: Listen,
     pub secret: Option<Secret>,
     pub tls: Option<Tls>,
     /// Allows an address other than loopback without a secret.
@@ -43,15 +45,16 @@ pub enum ServeError {
         "{0} is open to other machines: give --secret-file FILE, or --insecure on a network that \
          you trust"
     )]
-    Unguarded(SocketAddr),
+    Unguarded(Listen),
     #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
+    Listen(Listen, io::Error),
     #[error("cannot serve TLS with {0} and {1}: {2}")]
     Tls(String, String, io::Error),
 }
 
 pub struct Server {
-    listener: TcpListener,
+    listen: Listen,
+    listeners: Vec<TcpListener>,
     tls: Option<RustlsConfig>,
     router: Router,
 }
@@ -68,15 +71,15 @@ impl Tls {
 impl Server {
     pub async fn bind(options: Options) -> Result<Self, ServeError> {
         let Options { listen, secret, tls, insecure, node_timeout } = options;
-        if !listen.ip().is_loopback() && secret.is_none() && !insecure {
-            return Err(ServeError::Unguarded(listen));
-        }
+        let listen = match secret.is_some() || insecure {
+            true => listen,
+            false => listen.clone().on_loopback().ok_or(ServeError::Unguarded(listen))?,
+        };
         let tls = match tls {
             Some(files) => Some(files.load().await?),
             None => None,
         };
-        let listener = tokio::net::TcpListener::bind(listen).await.and_then(|it| it.into_std());
-        let listener = listener.map_err(|error| ServeError::Listen(listen, error))?;
+        let listeners = listen.bind().map_err(|error| ServeError::Listen(listen.clone(), error))?;
         let (cluster, long_turn, calls) = Default::default();
         let service = Service { cluster, node_timeout, long_turn, calls };
         tokio::spawn(service.clone().expire());
@@ -88,20 +91,39 @@ impl Server {
             .fallback(async || StatusCode::NOT_FOUND)
             .layer(middleware::from_fn_with_state(secret, guard))
             .merge(page::routes());
-        Ok(Server { listener, tls, router })
+        Ok(Server { listen, listeners, tls, router })
     }
 
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
+    pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
+        self.listeners.iter().map(TcpListener::local_addr).collect()
     }
 
+    /// Until one of its addresses fails.
     pub async fn serve(self) -> io::Result<()> {
-        let (server, routes) =
-            (axum_server::from_tcp(self.listener)?, self.router.into_make_service());
-        match self.tls.map(RustlsAcceptor::new) {
-            Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
-            None => server.acceptor(NoDelayAcceptor).serve(routes).await,
+        if self.listen.is_name_on_loopback() {
+            tracing::warn!(
+                "{} is served only on loopback, so no other machine can attach; for that, give \
+                 --secret-file, and --listen with this machine's address on the network",
+                self.listen
+            );
         }
+        let mut servers = JoinSet::new();
+        for listener in self.listeners {
+            servers.spawn(serve_on(listener, self.tls.clone(), self.router.clone()));
+        }
+        servers.join_next().await.unwrap_or(Ok(Ok(())))?
+    }
+}
+
+async fn serve_on(
+    listener: TcpListener,
+    tls: Option<RustlsConfig>,
+    router: Router,
+) -> io::Result<()> {
+    let (server, routes) = (axum_server::from_tcp(listener)?, router.into_make_service());
+    match tls.map(RustlsAcceptor::new) {
+        Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
+        None => server.acceptor(NoDelayAcceptor).serve(routes).await,
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod client;
 mod key;
+pub mod listen;
 pub mod metrics;
 mod reads;
 pub mod text;

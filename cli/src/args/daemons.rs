@@ -1,10 +1,10 @@
 //! The flags of the commands that go on running, and of the one that ends a mount.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use memloop_proto::listen::Listen;
 
 use super::{AccessArgs, DEFAULT_COORDINATOR, HdfsArgs, SecretArgs, StateArgs};
 use crate::units;
@@ -40,12 +40,12 @@ pub struct MountArgs {
     /// The coordinator to report to [default: none]
     #[arg(long, value_name = "HOST:PORT", value_parser = units::address)]
     pub coordinator: Option<String>,
-    /// The exact host name that this node's NodeManager uses [default: the machine's]
+    /// The exact host name that this node's NodeManager uses [default: the machine's canonical name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub node_name: Option<String>,
     /// Serve Prometheus metrics at /metrics on this address [default: none]
-    #[arg(long, value_name = "HOST:PORT", value_parser = units::socket_address)]
-    pub metrics_listen: Option<SocketAddr>,
+    #[arg(long, value_name = "HOST:PORT", value_parser = units::listen)]
+    pub metrics_listen: Option<Listen>,
     /// Stay in the foreground, and log to stderr
     #[arg(long)]
     pub foreground: bool,
@@ -67,8 +67,8 @@ pub struct UnmountArgs {
 pub struct CoordinatorArgs {
     /// The address for gRPC and HTTP
     #[arg(long, default_value = DEFAULT_COORDINATOR, value_name = "HOST:PORT")]
-    #[arg(value_parser = units::socket_address)]
-    pub listen: SocketAddr,
+    #[arg(value_parser = units::listen)]
+    pub listen: Listen,
     /// Allow an address other than loopback without a secret
     #[arg(long)]
     pub insecure: bool,

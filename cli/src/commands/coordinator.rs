@@ -19,7 +19,8 @@ pub async fn run(args: CoordinatorArgs) -> anyhow::Result<()> {
         ServeError::Listen(..) | ServeError::Tls(..) => anyhow::Error::from(error),
     })?;
     output::start_logging();
-    tracing::info!("listening on {}", server.address()?);
+    let addresses: Vec<_> = server.addresses()?.iter().map(ToString::to_string).collect();
+    tracing::info!("listening on {}", addresses.join(" and "));
     super::announce_ready();
     tokio::select! {
         outcome = server.serve() => Ok(outcome?),

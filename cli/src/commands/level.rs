@@ -3,7 +3,7 @@
 use memloop_leveler::{Change, Leveler, Options};
 
 use crate::args::LevelArgs;
-use crate::{nodes, output};
+use crate::{node_name, output};
 
 pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
     let state_dir = args.state.directory()?;
@@ -20,7 +20,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
         interval: args.interval,
         dry_run: args.dry_run,
         only_this_node: args.node_name.is_some(),
-        node: nodes::name_or_host(args.node_name)?,
+        node: node_name::choose(args.node_name, args.coordinator.is_some())?,
         coordinator: args.coordinator.as_deref().map(contact).transpose()?,
     };
     output::start_logging();

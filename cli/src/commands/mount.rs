@@ -16,7 +16,7 @@ use procfs::Current;
 use tokio::io::AsyncReadExt;
 
 use crate::args::MountArgs;
-use crate::{Usage, nodes, output, places};
+use crate::{Usage, node_name, output, places};
 
 const DEFAULT_MEMORY: u64 = 4 << 30;
 const DEFAULT_DISK: u64 = 50 << 30;
@@ -103,8 +103,9 @@ fn options(args: MountArgs) -> Result<Options> {
         limits: Limits { memory, disk, variant_share: args.variant_share },
         metadata_ttl: args.metadata_ttl,
         variant_ttl: args.variant_ttl,
+        host_name: if args.node_name.is_some() { String::new() } else { node_name::host_name()? },
+        node_name: node_name::choose(args.node_name, args.coordinator.is_some())?,
         coordinator: args.coordinator.map(|address| args.access.contact(&address)).transpose()?,
-        node_name: nodes::name_or_host(args.node_name)?,
         metrics: args.metrics_listen,
     })
 }
