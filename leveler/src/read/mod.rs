@@ -30,7 +30,8 @@ fn open_owned(path: &Path, owner: u32) -> Option<File> {
     File::open(format!("/proc/self/fd/{}", handle.as_raw_fd())).ok()
 }
 
-/// The present start of a file that is held open, which costs far less than opening it again.
+/// The present start of a file that is held open, which costs far less than opening it again. It
+/// is for one short record: the kernel gives a table a page at a time, however large the buffer.
 fn reread<'a>(file: &File, buffer: &'a mut [u8]) -> Option<&'a str> {
     let length = file.read_at(buffer, 0).ok()?;
     // A process may give itself any bytes for a name.
