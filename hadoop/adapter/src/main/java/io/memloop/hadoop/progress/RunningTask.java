@@ -54,6 +54,14 @@ final class RunningTask {
   }
 
   private static Object targetOf(Thread thread) throws ReflectiveOperationException {
+    // Since 3.5.0, Hadoop's threads are of a class of its own, which keeps the target itself.
+    for (Class<?> type = thread.getClass(); type != Thread.class; type = type.getSuperclass()) {
+      for (Field field : type.getDeclaredFields()) {
+        if (field.getType() == Runnable.class) {
+          return field(thread, type, field.getName());
+        }
+      }
+    }
     try {
       return field(thread, Thread.class, "target");
     } catch (NoSuchFieldException sinceJava19) {
