@@ -1,11 +1,14 @@
 """The adapter's streams, beside a mount of the test's own."""
 
+import subprocess
 from contextlib import suppress
 
 import pytest
 
+from localcluster import jars
+from localcluster.spec import ADAPTER_JAR, EXAMPLES_JAR
 from probe import JavaError
-from support import MIB, eventually, fails_with, memloop, noise
+from support import KIB, MIB, eventually, fails_with, memloop, noise
 
 NAMES = [
     *("a b", " padded ", "100%", "a%20b", "%2F", "%", "a+b", "a;b=c", "q?x#y&z", "[*]{,}", "-"),
@@ -113,3 +116,76 @@ def test_the_adapter_keeps_to_its_paths_and_off_a_bypassed_node(hdfs, mount_on, 
     assert not cached_by_reading("in/b") and not cached_by_reading("in/written")
     mount.run("bypass", "off", mount.path)
     eventually(lambda: cached_by_reading("in/b"))
+
+
+def answers(probe, path, script):
+    """What each call gives, and the position after it. Of an error, only its class counts."""
+    probe.do("open", path)
+    found = []
+    for call in script.split(", "):
+        for words in (call.split(), ["position"]):
+            try:
+                found.append((call, probe.do(*words)))
+            except JavaError as error:
+                found.append((call, str(error).partition(":")[0]))
+    return found
+
+
+def test_the_rarer_methods_of_a_stream_answer_as_hdfs_does(hdfs, mount_on, probe_on):
+    mount, path = mount_on(hdfs), f"{hdfs.root}/f"
+    hdfs.put("f", noise(2 * MIB + 10))
+    mount.run("warm", mount.data / "f")
+    probe = probe_on(mount, "dfs.client.retry.window.base=1")
+    scripts = [
+        "new-source 1000, read 9, byte, pread 9, seek 5, skip 3, read 9",
+        f"read 9, new-source {MIB + 5}, read 9, new-source {3 * MIB}, close, new-source 0",
+        "read 9, wrapped-position, read 9, wrapped-byte, byte, wrapped-seek 500, read 9, skip 7",
+        f"wrapped-position, seek {MIB}, wrapped-byte, close, wrapped-byte, byte",
+        f"block, datanode, read 9, block, datanode, seek {MIB}, block, byte, block, datanode, byte",
+        "read 9, clear-statistics, byte",
+        f"pooled 9, pooled 0, pooled -1, byte, seek {2 * MIB + 10}, pooled 9",
+    ]
+    cached = [answers(probe, path, script) for script in scripts]
+
+    before = mount.status()["hit_bytes"]
+    probe.do("open", path)
+    probe.do("wrapped-position")
+    probe.do("read", MIB)
+    probe.do("close")
+    eventually(lambda: mount.status()["hit_bytes"] >= before + MIB)
+
+    probe.do("stock")
+    assert cached == [answers(probe, path, script) for script in scripts]
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize(("count", "size"), [(600, 10), (300, 40 * KIB)])
+def test_many_open_streams_fit_a_small_heap(hdfs, mount_on, probe_on, count, size):
+    mount = mount_on(hdfs)
+    probe = probe_on(mount, JAVA_TOOL_OPTIONS="-Xmx128m" if size < KIB else "-Xmx64m")
+    texts = {str(number): noise(size // 2, number).hex() for number in range(count)}
+    for name, text in texts.items():
+        probe.do("hold-writer", f"{hdfs.root}/{name} {text}")
+    probe.do("close-held")
+    assert all(mount.read(name).decode() == texts[name] for name in list(texts)[::10])
+    assert mount.fetched() == 0
+
+    probe.put(f"{hdfs.root}/large", data := noise(MIB))
+    for _ in range(2 * count):
+        probe.do("open", f"{hdfs.root}/large")
+        assert probe.do("read", 10) + probe.do("read", 20 * KIB) == data[: 10 + 20 * KIB]
+        probe.do("hold-reader")
+    probe.do("close-held")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("version", ["3.3.6", "3.4.2", "3.5.0"])
+def test_a_task_shows_its_position_on_each_line_of_hadoop(version, tmp_path):
+    hadoop, line = jars.install(version), tmp_path / "tmp/memloop-progress"
+    line.parent.mkdir()
+    class_path = f"{hadoop.all}:{ADAPTER_JAR}:{EXAMPLES_JAR.with_name('test-classes')}"
+    java = ["java", *hadoop.java_options.split(), "-cp", class_path]
+    command = [*java, "io.memloop.examples.ReportingTask"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE):
+        assert eventually(lambda: line.exists() and line.read_text().split())[2:4] == ["map", "0.0"]

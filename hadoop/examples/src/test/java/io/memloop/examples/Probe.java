@@ -1,16 +1,24 @@
 package io.memloop.examples;
 
 import java.io.BufferedReader;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DFSInputStream;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.client.HdfsDataInputStream;
+import org.apache.hadoop.io.ElasticByteBufferPool;
 import org.apache.hadoop.util.GenericOptionsParser;
 
 /**
@@ -18,7 +26,8 @@ import org.apache.hadoop.util.GenericOptionsParser;
  * is answered by {@code ok} or {@code error} and a value.
  */
 public final class Probe {
-  private final FileSystem fs;
+  private final List<Closeable> held = new ArrayList<>();
+  private FileSystem fs;
   private FSDataInputStream in;
   private FSDataOutputStream out;
 
@@ -51,10 +60,72 @@ public final class Probe {
       case "finish":
         out.close();
         break;
+      case "stock":
+        DistributedFileSystem stock = new DistributedFileSystem();
+        stock.initialize(fs.getUri(), fs.getConf());
+        fs = stock;
+        break;
+      case "hold-writer":
+        FSDataOutputStream writer = fs.create(new Path(text.split(" ")[0]));
+        held.add(writer);
+        writer.write(text.split(" ")[1].getBytes(StandardCharsets.UTF_8));
+        break;
+      case "hold-reader":
+        held.add(in);
+        break;
+      case "close-held":
+        for (Closeable stream : held) {
+          stream.close();
+        }
+        held.clear();
+        break;
+      default:
+        return String.valueOf(ask(verb, text)).getBytes(StandardCharsets.UTF_8);
+    }
+    return new byte[0];
+  }
+
+  /** The rarer methods of HDFS's input stream. */
+  private Object ask(String verb, String text) throws IOException {
+    HdfsDataInputStream hdfs = (HdfsDataInputStream) in;
+    int number = text.isEmpty() ? 0 : Integer.parseInt(text);
+    switch (verb) {
+      case "seek":
+        in.seek(number);
+        return in.getPos();
+      case "skip":
+        return in.skip(number);
+      case "byte":
+        return in.read();
+      case "position":
+        return in.getPos() + " " + in.available();
+      case "new-source":
+        return in.seekToNewSource(number);
+      case "block":
+        return hdfs.getCurrentBlock();
+      case "datanode":
+        return hdfs.getCurrentDatanode();
+      case "clear-statistics":
+        hdfs.clearReadStatistics();
+        return hdfs.getReadStatistics().getTotalBytesRead();
+      case "pooled":
+        ByteBuffer buffer = in.read(new ElasticByteBufferPool(), number);
+        if (buffer == null) {
+          return null;
+        }
+        int hash = buffer.hashCode();
+        in.releaseBuffer(buffer);
+        return hash;
+      case "wrapped-seek":
+        ((DFSInputStream) in.getWrappedStream()).seek(number);
+        return in.getPos();
+      case "wrapped-byte":
+        return in.getWrappedStream().read();
+      case "wrapped-position":
+        return ((DFSInputStream) in.getWrappedStream()).getPos();
       default:
         throw new IllegalArgumentException(verb);
     }
-    return new byte[0];
   }
 
   private byte[] read(byte[] buffer) throws IOException {
@@ -75,7 +146,7 @@ public final class Probe {
       try {
         byte[] answer = probe.obey(words[0], Base64.getDecoder().decode(words[1]));
         System.out.println("ok " + Base64.getEncoder().encodeToString(answer));
-      } catch (IOException e) {
+      } catch (IOException | RuntimeException e) {
         byte[] why = e.toString().getBytes(StandardCharsets.UTF_8);
         System.out.println("error " + Base64.getEncoder().encodeToString(why));
       }

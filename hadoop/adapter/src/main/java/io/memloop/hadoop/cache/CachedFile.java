@@ -185,12 +185,12 @@ final class CachedFile {
 
   private int throughBuffer(long position, ByteBuffer into) throws IOException {
     if (position < bufferStart || position >= bufferStart + buffer.limit()) {
-      int capacity = (int) Math.min(BUFFER_BYTES, version.length);
-      ByteBuffer target = buffer.capacity() >= capacity ? buffer : ByteBuffer.allocate(capacity);
+      int wanted = (int) Math.min(BUFFER_BYTES, sequential ? end - position : into.remaining());
+      ByteBuffer target = Buffers.atLeast(wanted, buffer);
       // A helper that misses its deadline may still write to it later.
       buffer = EMPTY;
       target.clear();
-      target.limit((int) Math.min(capacity, sequential ? end - position : into.remaining()));
+      target.limit(Math.min(wanted, target.capacity()));
       Mount.Ticket held = ticket;
       checked(
           passthrough
@@ -230,6 +230,7 @@ final class CachedFile {
     ticket = null;
     start = 0;
     end = 0;
+    Buffers.giveBack(buffer);
     buffer = EMPTY;
   }
 }

@@ -30,6 +30,15 @@ final class CachedInputStream extends FSInputStream
   private long position;
   private boolean closed;
 
+  /** Where the last read in order ended, unless HDFS's stream has been there since; else 0. */
+  private long readUpTo;
+
+  /** Whether the caller has HDFS's own stream too, whose position is then the one that counts. */
+  private boolean shared;
+
+  /** Whether the caller has asked for another source, after which only HDFS is read. */
+  private boolean distrusted;
+
   CachedInputStream(FSDataInputStream hdfs, CachedFile.Version version) {
     this.hdfs = hdfs;
     length = version.length;
@@ -58,11 +67,50 @@ final class CachedInputStream extends FSInputStream
     }
   }
 
+  private long position() throws IOException {
+    return shared ? hdfs.getPos() : position;
+  }
+
+  private void moveTo(long target) throws IOException {
+    if (shared) {
+      hdfs.seek(target);
+    }
+    position = target;
+  }
+
+  private void haveRead(long upTo) throws IOException {
+    moveTo(upTo);
+    readUpTo = upTo;
+  }
+
+  /** From now on, this stream and HDFS's have one position. */
+  synchronized void share() throws IOException {
+    if (!shared && !closed) {
+      hdfs.seek(position);
+      shared = true;
+    }
+  }
+
+  /** Connects HDFS's stream to the DataNode that it would be at, had it served the last read. */
+  synchronized void catchUp() throws IOException {
+    if (readUpTo > 0 && !closed) {
+      long at = position();
+      try {
+        hdfs.seek(readUpTo - 1);
+        hdfs.read();
+      } finally {
+        readUpTo = 0;
+        hdfs.seek(at);
+      }
+    }
+  }
+
   @Override
   public synchronized int read() throws IOException {
-    int at = inOrder.take(position, 1);
+    long from = position();
+    int at = inOrder.take(from, 1);
     if (at >= 0) {
-      position++;
+      haveRead(from + 1);
       return inOrder.buffered()[at] & 0xff;
     }
     oneByte.clear();
@@ -74,26 +122,31 @@ final class CachedInputStream extends FSInputStream
     if (bytes == null || count < 0 || offset < 0 || count > bytes.length - offset) {
       validatePositionedReadArgs(0, bytes, offset, count);
     }
-    int at = count == 0 ? -1 : inOrder.take(position, count);
+    long from = position();
+    int at = count == 0 ? -1 : inOrder.take(from, count);
     if (at < 0) {
       return read(ByteBuffer.wrap(bytes, offset, count));
     }
     System.arraycopy(inOrder.buffered(), at, bytes, offset, count);
-    position += count;
+    haveRead(from + count);
     return count;
   }
 
   @Override
   public synchronized int read(ByteBuffer into) throws IOException {
     checkOpen();
+    if (distrusted) {
+      return hdfs.read(into);
+    }
     if (!into.hasRemaining()) {
       return 0;
     }
-    if (position >= length) {
+    long from = position();
+    if (from >= length) {
       return -1;
     }
-    int count = inOrder.read(position, into);
-    position += count;
+    int count = inOrder.read(from, into);
+    haveRead(from + count);
     return count;
   }
 
@@ -107,6 +160,9 @@ final class CachedInputStream extends FSInputStream
   @Override
   public synchronized int read(long at, ByteBuffer into) throws IOException {
     checkOpen();
+    if (distrusted) {
+      return hdfs.read(at, into);
+    }
     if (into.hasRemaining() && (at < 0 || at >= length)) {
       return -1;
     }
@@ -132,7 +188,7 @@ final class CachedInputStream extends FSInputStream
           target < 0 ? FSExceptionMessages.NEGATIVE_SEEK : "Cannot seek after EOF");
     }
     checkOpen();
-    position = target;
+    moveTo(target);
   }
 
   @Override
@@ -140,24 +196,30 @@ final class CachedInputStream extends FSInputStream
     if (count <= 0) {
       return count < 0 ? -1 : 0;
     }
-    long skipped = Math.min(count, length - position);
-    seek(position + skipped);
+    long skipped = Math.min(count, length - position());
+    seek(position() + skipped);
     return skipped;
   }
 
   @Override
-  public synchronized long getPos() {
-    return position;
+  public synchronized long getPos() throws IOException {
+    return position();
   }
 
   @Override
   public synchronized int available() throws IOException {
     checkOpen();
-    return (int) Math.min(Integer.MAX_VALUE, length - position);
+    return (int) Math.min(Integer.MAX_VALUE, length - position());
   }
 
+  /** A caller asks for this when it has found bad bytes, which the cache would give it again. */
   @Override
-  public boolean seekToNewSource(long target) throws IOException {
+  public synchronized boolean seekToNewSource(long target) throws IOException {
+    catchUp();
+    share();
+    distrusted = true;
+    inOrder.release();
+    positioned.release();
     return hdfs.seekToNewSource(target);
   }
 

@@ -11,8 +11,6 @@ import java.util.concurrent.CompletableFuture;
  * sends the other. A fault only ends the copy.
  */
 final class Copy {
-  private static final int BUFFER_BYTES = 256 << 10;
-
   /** Names the finished file to the daemon; null if it is not to be cached. */
   interface Finished {
     Json reference() throws IOException;
@@ -22,8 +20,14 @@ final class Copy {
   private final long blockSize;
   private final Finished finished;
   private Mount.Ticket ticket;
-  private ByteBuffer filling = ByteBuffer.allocate(BUFFER_BYTES);
-  private CompletableFuture<ByteBuffer> sending;
+
+  /** Null once the copy has ended. */
+  private ByteBuffer filling = ByteBuffer.allocate(0);
+
+  private ByteBuffer spare = ByteBuffer.allocate(0);
+
+  /** Ends when {@link #spare} is empty again. */
+  private CompletableFuture<?> sending;
 
   Copy(Mount mount, long blockSize, Finished finished) {
     this.mount = mount;
@@ -34,16 +38,28 @@ final class Copy {
   void add(byte[] bytes, int offset, int count) {
     try {
       for (int done = 0; filling != null && done < count; ) {
-        int piece = Math.min(count - done, filling.remaining());
-        filling.put(bytes, offset + done, piece);
-        done += piece;
-        if (!filling.hasRemaining()) {
+        if (filling.hasRemaining() || grow()) {
+          int piece = Math.min(count - done, filling.remaining());
+          filling.put(bytes, offset + done, piece);
+          done += piece;
+        } else {
           send();
         }
       }
     } catch (IOException e) {
       fail(e);
     }
+  }
+
+  /** A file that stays small never takes a large buffer. */
+  private boolean grow() {
+    ByteBuffer full = filling;
+    filling =
+        Buffers.atLeast(full.capacity() == 0 ? Buffers.SMALL_BYTES : Buffers.LARGEST_BYTES, full);
+    if (filling != full) {
+      filling.put(full.array());
+    }
+    return filling != full;
   }
 
   private void send() throws IOException {
@@ -54,8 +70,12 @@ final class Copy {
       abandon();
       return;
     }
+    if (sending != null) {
+      mount.await(sending);
+    }
     ByteBuffer full = filling;
-    filling = sending == null ? ByteBuffer.allocate(BUFFER_BYTES) : mount.await(sending);
+    filling = spare;
+    spare = full;
     Mount.Ticket held = ticket;
     sending =
         mount.start(
@@ -96,7 +116,13 @@ final class Copy {
     if (ticket != null) {
       ticket.close();
     }
+    if (filling != null) {
+      Buffers.giveBack(filling);
+      Buffers.giveBack(spare);
+    }
     ticket = null;
     filling = null;
+    spare = null;
+    sending = null;
   }
 }
