@@ -10,8 +10,9 @@ JARS := target/java/built
 JAVA_SOURCES := $(shell find hadoop -type f)
 SHELL_SOURCES := .ci/run $(shell grep -rlE '^.!.*sh$$' mount-scripts)
 SUITE ?= mount
+RELEASES := $(notdir $(filter-out %.md,$(wildcard tests/released/*)))
 
-.PHONY: build dist tools demo cluster-up cluster-down lint format test soak bench clean
+.PHONY: build dist tools demo cluster-up cluster-down lint format test soak freeze bench clean
 .NOTPARALLEL:
 
 build:
@@ -59,7 +60,12 @@ test: lint build
 
 soak: tools build
 	@mount-scripts/setup.sh soak
+	@mount-scripts/build-release.sh $(RELEASES)
 	$(VENV)/pytest -m soak
+
+freeze: tools build
+	@mount-scripts/build-release.sh $(or $(RELEASE),$(error give RELEASE=COMMIT))
+	$(VENV)/python tests/freeze.py $(RELEASE)
 
 bench: tools build
 	@mount-scripts/setup.sh bench-$(SUITE)

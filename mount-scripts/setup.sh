@@ -52,11 +52,15 @@ if [[ $1 == bench-mount && ! -e target/tools/rclone/bin/rclone ]]; then
   fi
 fi
 
+fetch_jar() {
+  mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+    -Dartifact="$1" -DoutputDirectory="target/tools/$2"
+}
+
 if [[ $1 == soak ]]; then
   cargo install --quiet --locked --root target/tools pjdfstest@0.2.2 fsx@0.3.2
   for jar in org.junit.platform:junit-platform-console-standalone:1.14.2 org.assertj:assertj-core:3.27.3; do
-    mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
-      -Dartifact="$jar" -DoutputDirectory=target/tools/junit
+    fetch_jar "$jar" junit
   done
   if [[ ! -e target/tools/spark/pyspark ]]; then
     target/venv/bin/pip install -q --disable-pip-version-check --target target/tools/spark pyspark==3.5.6
@@ -66,6 +70,9 @@ fi
 if [[ $1 == test ]]; then
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then
     rustup component add clippy rustfmt
+  fi
+  if ! compgen -G 'target/tools/japicmp/*.jar' >/dev/null; then
+    fetch_jar com.github.siom79.japicmp:japicmp:0.26.1:jar:jar-with-dependencies japicmp
   fi
   if ! cmp -s tests/requirements.txt target/venv/requirements.txt; then
     python3 -m venv target/venv

@@ -24,3 +24,9 @@ pub use wave::Change;
 pub fn check_cgroups() -> Result<(), Error> {
     cgroup::Cgroups::find()?.check()
 }
+
+/// A sample of what the first release stored.
+#[cfg(test)]
+fn released(name: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/released/5d33629").join(name)
+}

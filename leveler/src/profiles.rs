@@ -79,6 +79,18 @@ mod tests {
     }
 
     #[test]
+    fn a_released_profile_opens_whole() {
+        let released = Profiles(crate::released("profiles"));
+        let files = state_dir::json_files(&released.0).unwrap();
+        assert!(!files.is_empty());
+        for key in files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()) {
+            let (_directory, copies) = holding("");
+            copies.save(key, released.load(key)).unwrap();
+            assert_eq!(copies.read(key).unwrap()["phases"], released.read(key).unwrap()["phases"]);
+        }
+    }
+
+    #[test]
     fn a_damaged_profile_is_replaced_and_a_later_one_is_kept() {
         for (text, version) in [(&VERSION_1[..40], 1), (&VERSION_1.replace(":1,", ":2,"), 2)] {
             let (_directory, profiles) = holding(text);

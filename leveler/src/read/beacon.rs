@@ -48,6 +48,22 @@ mod tests {
     }
 
     #[test]
+    fn a_released_adapters_lines_are_read_whole() {
+        let files: Vec<_> = crate::released("progress").read_dir().unwrap().flatten().collect();
+        assert!(files.len() > 1);
+        for file in files {
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let Position { stage, part, output } =
+                Beacon(File::open(file.path()).unwrap()).position().unwrap();
+            let words: Vec<_> = text.split_whitespace().collect();
+            let shown = words[3..words.len() - 1].iter().map(|word| word.parse::<f64>().unwrap());
+            let read = [part, output.records, output.bytes, output.spills, output.spill_seconds];
+            assert_eq!(stage.name(), words[2]);
+            assert!(shown.zip(read).all(|(shown, read)| shown == read), "{text}");
+        }
+    }
+
+    #[test]
     fn a_torn_later_or_senseless_line_is_ignored() {
         for line in
             ["", "1 7 map 0.5 8", "2 7 map 0.5 7", "1 7 map NaN 7", "1 7 map -1 7", "1 7 x 0 7"]

@@ -1,0 +1,5 @@
+package io.memloop.hadoop.loop;
+
+public final class LoopRefusedException extends java.io.IOException {
+  private LoopRefusedException() {}
+}

@@ -1,0 +1,103 @@
+"""A rolling upgrade: a release's own command and jar beside today's, on one running cluster."""
+
+import json
+import subprocess
+
+import pytest
+
+from localcluster.spec import TARGET
+from loops import counter
+from releases import FROZEN, RELEASES, TODAY, build_of, mixed
+from releases.facts import broken
+from support import MIB, Mount, cannot_run, eventually, need_root, noise
+
+pytestmark = [
+    pytest.mark.soak,
+    pytest.mark.timeout(1800),
+    pytest.mark.parametrize("release", RELEASES),
+]
+
+
+@pytest.fixture(scope="module")
+def site(fuse):
+    need_root()
+    with mixed.running(TARGET / "upgrade-cluster") as running:
+        yield running
+
+
+@pytest.fixture
+def old(release):
+    if not build_of(release).memloop.exists():
+        cannot_run(f"{release} is not built; run `mount-scripts/build-release.sh {release}`")
+    return build_of(release)
+
+
+def test_a_loop_goes_on_through_every_stage(site, old, home, local):
+    new, loop = TODAY, mixed.Sums(site, home, local)
+    # The coordinator; the mounts; the client; the workers' jars; whether maps must be skipped.
+    stages = [
+        (old, [old, old], old, [old, old], False),
+        (new, [new, old], old, [old, old], True),
+        (new, [new, new], old, [new, new], True),
+        (new, [new, new], new, [new, new], True),
+        (new, [old, old], new, [old, old], False),
+        (old, [new, old], new, [new, old], False),
+    ]
+    for number, (coordinator, mounts, client, workers, must_skip) in enumerate(stages, 1):
+        site.run_coordinator(coordinator)
+        site.run_mounts(mounts)
+        site.install(client, workers)
+        with loop.failing_in(number + 1):
+            run = loop.start(f"--set=last={len(stages) + 1}", *["--resume"] * (number > 1))
+            output, log = run.communicate()
+        assert output, log
+        done = json.loads(output)
+        sums = {"ant": str(301 * number), "bee": str(20 * number), "cat": "4000"}
+        assert (done["iteration"], site.client.table(f"{home}/{number}")) == (number, sums)
+        assert [counter(done, name, 1) for name in ("maps", "MAP_INPUT_RECORDS")] == [
+            2,
+            4 if number == 1 else 6,
+        ], number
+        assert counter(done, "FALLBACKS", 1) == 0, number
+        assert not must_skip or counter(done, "MAPS_SKIPPED", 1) == 1, (number, done["notes"])
+        assert number == 1 or done["hit_share"] > 0, number
+
+
+def test_a_new_mount_takes_over_from_an_old_one_that_has_crashed(site, old, home):
+    client, worker, data = site.client, site.workers[0], noise(3 * MIB)
+    spec = site.cluster.spec
+    mount = Mount(spec.mountpoint(worker.name), spec.root / worker.name / "cache", None)
+    directory = mount.data / home[1:]
+    client.put(f"{home}/kept", data, blocksize=MIB)
+    site.run_coordinator(TODAY)
+    site.run_mounts([old, old], memory="0")
+    assert (directory / "kept").read_bytes() == data
+    with mount.control() as call:
+        key = bytes.fromhex(call(describe={"path": f"{home[1:]}/kept"})["file"]["file"]["key"])
+    roll = mount.cache_dir / "splits/roll"
+    eventually(lambda: roll.exists() and roll.read_bytes().count(key) == 3)
+    write = ["dd", f"of={directory}/unfinished", "bs=1", "oflag=sync", "status=none"]
+    with subprocess.Popen(write, stdin=subprocess.PIPE, bufsize=0) as writer:
+        writer.stdin.write(b"x")
+        eventually(lambda: any(mount.cache_dir.glob("writing-*/*")))
+        eventually(lambda: client.get(f"{home}/unfinished") == b"x")
+        site.cluster.daemons[f"{worker.name}-mount"].kill()
+
+    site.run_mounts([TODAY, old])
+    assert (directory / "kept").read_bytes() == data
+    assert mount.fetched() == 0
+
+    def is_closed():
+        blocks = json.loads(client.request("GET", "GET_BLOCK_LOCATIONS", f"{home}/unfinished"))
+        return not blocks["LocatedBlocks"]["isUnderConstruction"]
+
+    eventually(is_closed, 180)
+    assert (directory / "unfinished").read_bytes() == b"x"
+
+
+def test_what_jobs_and_loops_print_is_kept(site, release, local, home):
+    site.run_coordinator(TODAY)
+    site.run_mounts([TODAY, TODAY])
+    site.install(TODAY, [TODAY, TODAY])
+    released = json.loads((FROZEN / release / "jobs.json").read_text())
+    assert broken(released, mixed.describe_jobs(site, home, local)) == []
