@@ -17,6 +17,7 @@ import org.apache.hadoop.fs.viewfs.ViewFileSystem;
 import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.ViewDistributedFileSystem;
+import org.apache.hadoop.ipc.RemoteException;
 
 /** Small operations on Hadoop's file systems. */
 public final class Hdfs {
@@ -122,6 +123,24 @@ public final class Hdfs {
         throw e;
       }
       return new Path(resolve(table, file.getParent()), new Path(null, null, file.getName()));
+    }
+  }
+
+  /**
+   * Makes this client see what other processes have written near {@code file}. An Observer NameNode
+   * otherwise shows it only as much as its own last call has.
+   */
+  public static void catchUp(FileSystem fs, Path file) throws IOException {
+    DFSClient client = targetOf(fs, file).client();
+    try {
+      if (client != null) {
+        client.msync();
+      }
+    } catch (RemoteException e) {
+      // The Router of Hadoop 3.3 refuses the call, and reads from no Observer.
+      if (!UnsupportedOperationException.class.getName().equals(e.getClassName())) {
+        throw e;
+      }
     }
   }
 

@@ -1,6 +1,7 @@
 package io.memloop.hadoop.loop;
 
 import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.common.Hdfs;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StepKeys;
 import java.io.IOException;
@@ -122,6 +123,7 @@ final class Round {
   }
 
   private void takeIn(Step step, Counts known, double seconds) throws IOException {
+    Hdfs.catchUp(state.root.getFileSystem(loop.conf), state.root);
     Counts reported = new Counts();
     state.reports(step, StepKeys.COUNTED).forEach(job -> reported.add(job.objects("counters")));
     Counts counts = reported.isEmpty() ? known : reported;
@@ -140,6 +142,7 @@ final class Round {
     holds.hold(step, caches, true);
     if (step.output != null) {
       Path output = step.output.at(number, loop.conf);
+      Hdfs.catchUp(output.getFileSystem(loop.conf), output);
       if (!output.getFileSystem(loop.conf).exists(output)) {
         throw new IOException(
             "step '" + step.name + "' has ended without making its output " + output);
