@@ -17,6 +17,8 @@ PRINCIPALS = {
 
 
 class SecureCluster(Cluster):
+    CLOCK_SKEW_SECONDS = 2
+
     def __init__(self, spec):
         super().__init__(spec)
         self.home = home = spec.root / "kerberos"
@@ -75,7 +77,7 @@ dns_lookup_kdc = false
 dns_canonicalize_hostname = false
 qualify_shortname = ""
 rdns = false
-clockskew = 2
+clockskew = {self.CLOCK_SKEW_SECONDS}
 [realms]
 {REALM} = {{
 kdc = {address}
