@@ -109,11 +109,11 @@ def test_a_move_between_namespaces_copies(client, whole, mount_on):
     assert (client.get("/sales/moved"), "moving" in client.names("/")) == (b"bytes", False)
 
 
-def test_the_next_daemon_ends_a_lease_in_the_second_namespace(cluster, sales, mount_on):
+def test_the_next_daemon_ends_a_lease_in_the_second_namespace(sales, mount_on):
     mount = mount_on(sales)
-    file = os.open(mount.data / "f", os.O_WRONLY | os.O_CREAT)
+    pid, file = mount.status()["pid"], os.open(mount.data / "f", os.O_WRONLY | os.O_CREAT)
     os.write(file, noise(MIB + 1))
-    kill(mount.status()["pid"])
+    kill(pid)
     with pytest.raises(OSError):
         os.close(file)
     assert not sales.is_closed("f")

@@ -56,7 +56,7 @@ pub struct HdfsArgs {
     /// The NameNode's HTTP address [default: from HADOOP_CONF_DIR, else its host and port 9870]
     #[arg(long, value_name = "HOST:PORT", value_parser = units::address)]
     pub webhdfs: Option<String>,
-    /// A PEM file of the certificates to trust for WebHDFS over HTTPS [default: the machine's]
+    /// A PEM file of the certificates to trust for WebHDFS over HTTPS [default: the machine's, and ssl-client.xml's]
     #[arg(long, value_name = "FILE")]
     pub webhdfs_ca: Option<PathBuf>,
     /// Under Kerberos, the keytab to log in from [default: the ticket from kinit]
