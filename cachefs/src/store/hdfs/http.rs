@@ -190,9 +190,20 @@ impl Http {
         }
         let (asked, user) = (Instant::now(), &self.own_user());
         let request = Request { method: &Method::GET, resource: "/isActive", user, query: &[] };
-        if self.authenticated(at, request).await?.status() == StatusCode::METHOD_NOT_ALLOWED {
-            let address = &self.addresses[at];
-            return Err(Kind::Store.because(format_args!("{address} is not the active NameNode")));
+        let address = &self.addresses[at];
+        match self.authenticated(at, request).await?.status() {
+            StatusCode::OK | StatusCode::NOT_FOUND => {}
+            StatusCode::METHOD_NOT_ALLOWED => {
+                let message = format_args!("{address} is not the active NameNode");
+                return Err(Kind::Store.because(message));
+            }
+            // A lone NameNode is what the user asked for, whatever its role.
+            _ if self.addresses.len() == 1 => {}
+            other => {
+                return Err(
+                    Kind::Store.because(format_args!("{address}/isActive answered {other}"))
+                );
+            }
         }
         self.confirmed.insert(at, asked);
         Ok(())
@@ -203,7 +214,7 @@ impl Http {
         loop {
             let ask = async { body_of(self.authenticated(at, request).await?).await };
             let (answer, role) = tokio::join!(ask, self.check_active(at));
-            match role.and(answer)? {
+            match answer.and_then(|answer| role.map(|()| answer))? {
                 Ok(answer) => return Ok(Ok(answer)),
                 Err(remote) if errors::asks_for_retry(&remote.java_class_name) => {}
                 Err(remote) if remote.java_class_name.ends_with(".StandbyException") => {
