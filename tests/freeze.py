@@ -17,7 +17,7 @@ from localcluster.cluster import raise_on_termination
 from localcluster.spec import REPO, TARGET
 from releases import FROZEN, build_of, command, java, mixed
 from releases.facts import types
-from support import MIB, NOBODY, Mount, eventually, kill
+from support import MIB, Mount, eventually, kill
 
 LOOP_FILES = Path(__file__).with_name("releases") / "loops"
 EXAMPLE_VALUES = {
@@ -80,12 +80,7 @@ def freeze_cache_directory(site, out, scratch):
             roll = mount.cache_dir / "splits/roll"
             keys = [bytes.fromhex(split["key"]) for split in splits]
             eventually(lambda: roll.exists() and all(key in roll.read_bytes() for key in keys))
-            write = ["dd", f"of={mount.data}/unfinished", "bs=1", "status=none"]
-            writer = stack.enter_context(
-                subprocess.Popen(write, stdin=subprocess.PIPE, user=NOBODY, group=NOBODY, bufsize=0)
-            )
-            writer.stdin.write(b"x")
-            eventually(lambda: any(f.stat().st_size for f in mount.cache_dir.glob("writing-*/*")))
+            stack.enter_context(mixed.unfinished(mount.data / "unfinished"))
             pid = call(bypass={"on": True})["status"]["pid"]
         kill(pid)
     shutil.copytree(mount.cache_dir, out / "cache", ignore=shutil.ignore_patterns("memloop*"))

@@ -160,10 +160,10 @@ def test_the_rarer_methods_of_a_stream_answer_as_hdfs_does(hdfs, mount_on, probe
 
 @pytest.mark.soak
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize(("count", "size"), [(600, 10), (300, 40 * KIB)])
-def test_many_open_streams_fit_a_small_heap(hdfs, mount_on, probe_on, count, size):
+@pytest.mark.parametrize(("count", "size", "heap"), [(600, 10, "128m"), (300, 40 * KIB, "64m")])
+def test_many_open_streams_fit_a_small_heap(hdfs, mount_on, probe_on, count, size, heap):
     mount = mount_on(hdfs)
-    probe = probe_on(mount, JAVA_TOOL_OPTIONS="-Xmx128m" if size < KIB else "-Xmx64m")
+    probe = probe_on(mount, JAVA_TOOL_OPTIONS=f"-Xmx{heap} -XX:+ExitOnOutOfMemoryError")
     texts = {str(number): noise(size // 2, number).hex() for number in range(count)}
     for name, text in texts.items():
         probe.do("hold-writer", f"{hdfs.root}/{name} {text}")
@@ -188,4 +188,5 @@ def test_a_task_shows_its_position_on_each_line_of_hadoop(version, tmp_path):
     java = ["java", *hadoop.java_options.split(), "-cp", class_path]
     command = [*java, "io.memloop.examples.ReportingTask"]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE):
-        assert eventually(lambda: line.exists() and line.read_text().split())[2:4] == ["map", "0.0"]
+        words = eventually(lambda: line.exists() and line.read_text().split(), 60)
+    assert words[2:4] == ["map", "0.0"]

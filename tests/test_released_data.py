@@ -6,7 +6,6 @@ cgroups. A test puts its own in their place, and changes no other byte.
 
 import json
 import shutil
-import subprocess
 from getpass import getuser
 from hashlib import sha256
 from pathlib import Path
@@ -16,8 +15,8 @@ import pytest
 
 from cgroups import CPU_WEIGHT, NodeManager, cgroup_of, weight_of
 from releases import FROZEN, RELEASES
-from releases.mixed import LOOP
-from support import MIB, NOBODY, eventually, kill, memloop, need_root
+from releases.mixed import LOOP, unfinished
+from support import MIB, eventually, kill, memloop, need_root
 
 pytestmark = pytest.mark.parametrize("frozen", [FROZEN / one for one in RELEASES], ids=RELEASES)
 
@@ -54,11 +53,9 @@ def test_a_file_that_was_being_written_is_reclaimed(frozen, hdfs, mount_on, clie
     need_root()
     mount = mount_on(hdfs)
     mount.data.chmod(0o777)
-    write = ["dd", f"of={mount.data}/f", "bs=1", "status=none"]
-    with subprocess.Popen(write, stdin=subprocess.PIPE, user=NOBODY, group=NOBODY, bufsize=0) as dd:
-        dd.stdin.write(b"x")
-        eventually(lambda: any(file.stat().st_size for file in mount.cache_dir.glob("writing-*/*")))
-        kill(mount.status()["pid"])
+    pid = mount.status()["pid"]
+    with unfinished(mount.data / "f"):
+        kill(pid)
     status = json.loads(client.request("GET", "GETFILESTATUS", f"{hdfs.root}/f"))["FileStatus"]
     replace_cache_directory(mount, frozen)
     [entry] = mount.cache_dir.glob("writing-*/*")

@@ -1,7 +1,6 @@
 """A rolling upgrade: a release's own command and jar beside today's, on one running cluster."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -9,7 +8,7 @@ from localcluster.spec import TARGET
 from loops import counter
 from releases import FROZEN, RELEASES, TODAY, build_of, mixed
 from releases.facts import broken
-from support import MIB, Mount, cannot_run, eventually, need_root, noise
+from support import MIB, Mount, cannot_run, eventually, kill, need_root, noise
 
 pytestmark = [
     pytest.mark.soak,
@@ -33,7 +32,8 @@ def old(release):
 
 
 def test_a_loop_goes_on_through_every_stage(site, old, home, local):
-    new, loop = TODAY, mixed.Sums(site, home, local)
+    # As the larger split, the facts keep the task number that the first release stored them under.
+    new, loop = TODAY, mixed.Sums(site, home, local, copies=10)
     # The coordinator; the mounts; the client; the workers' jars; whether maps must be skipped.
     stages = [
         (old, [old, old], old, [old, old], False),
@@ -52,12 +52,10 @@ def test_a_loop_goes_on_through_every_stage(site, old, home, local):
             output, log = run.communicate()
         assert output, log
         done = json.loads(output)
-        sums = {"ant": str(301 * number), "bee": str(20 * number), "cat": "4000"}
+        sums = {"ant": str(3010 * number), "bee": str(200 * number), "cat": "4000"}
         assert (done["iteration"], site.client.table(f"{home}/{number}")) == (number, sums)
-        assert [counter(done, name, 1) for name in ("maps", "MAP_INPUT_RECORDS")] == [
-            2,
-            4 if number == 1 else 6,
-        ], number
+        assert counter(done, "maps", 1) == 2, number
+        assert counter(done, "MAP_INPUT_RECORDS", 1) == 30 + (1 if number == 1 else 3), number
         assert counter(done, "FALLBACKS", 1) == 0, number
         assert not must_skip or counter(done, "MAPS_SKIPPED", 1) == 1, (number, done["notes"])
         assert number == 1 or done["hit_share"] > 0, number
@@ -76,23 +74,20 @@ def test_a_new_mount_takes_over_from_an_old_one_that_has_crashed(site, old, home
         key = bytes.fromhex(call(describe={"path": f"{home[1:]}/kept"})["file"]["file"]["key"])
     roll = mount.cache_dir / "splits/roll"
     eventually(lambda: roll.exists() and roll.read_bytes().count(key) == 3)
-    write = ["dd", f"of={directory}/unfinished", "bs=1", "oflag=sync", "status=none"]
-    with subprocess.Popen(write, stdin=subprocess.PIPE, bufsize=0) as writer:
-        writer.stdin.write(b"x")
-        eventually(lambda: any(mount.cache_dir.glob("writing-*/*")))
-        eventually(lambda: client.get(f"{home}/unfinished") == b"x")
-        site.cluster.daemons[f"{worker.name}-mount"].kill()
-
+    with mixed.unfinished(directory / "unfinished", uid=0):
+        kill(site.cluster.daemons[f"{worker.name}-mount"].pid)
+    # Before anything can fail, since the other tests need this mount too.
     site.run_mounts([TODAY, old])
-    assert (directory / "kept").read_bytes() == data
-    assert mount.fetched() == 0
 
     def is_closed():
         blocks = json.loads(client.request("GET", "GET_BLOCK_LOCATIONS", f"{home}/unfinished"))
         return not blocks["LocatedBlocks"]["isUnderConstruction"]
 
+    assert not is_closed()
+    assert (directory / "kept").read_bytes() == data
+    assert mount.fetched() == 0
     eventually(is_closed, 180)
-    assert (directory / "unfinished").read_bytes() == b"x"
+    assert (directory / "unfinished").read_bytes() in (b"x", b"xy")
 
 
 def test_what_jobs_and_loops_print_is_kept(site, release, local, home):

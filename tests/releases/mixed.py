@@ -1,16 +1,17 @@
 """A local cluster whose parts come from different builds, and a loop that needs all of them."""
 
 import json
+import os
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from localcluster import cluster as clusters
 from localcluster.client import Client
 from localcluster.spec import ADAPTER_JAR, Spec
-from support import eventually
+from support import NOBODY, acting_as, eventually
 
 from . import TODAY
 from .facts import types, values
@@ -128,9 +129,10 @@ class Sums:
     mixed: Mixed
     home: str
     directory: Path
+    copies: int = 1
 
     def __post_init__(self):
-        self.mixed.client.put(f"{self.home}/facts", FACTS)
+        self.mixed.client.put(f"{self.home}/facts", FACTS * self.copies)
         self.mixed.client.put(f"{self.home}/0/start", b"cat\t4000\n")
         (self.directory / "loop.toml").write_text(LOOP.format(home=self.home))
         (self.directory / "map.sh").write_text(MAPPER)
@@ -145,6 +147,21 @@ class Sums:
         gate.touch()
         yield
         gate.unlink()
+
+
+@contextmanager
+def unfinished(file, uid=NOBODY):
+    """A user has synced "x" and not "y", and has the lease until the mount is killed."""
+    with acting_as(uid):
+        writer = os.open(file, os.O_WRONLY | os.O_CREAT, 0o644)
+        os.write(writer, b"x")
+        os.fsync(writer)
+        os.write(writer, b"y")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.close(writer)
 
 
 @contextmanager
