@@ -130,8 +130,7 @@ public final class Streams {
     if (!writes || !fromStart || !isCached(path) || !mount.isUsable()) {
       return plain;
     }
-    long id = ((DFSOutputStream) plain.getWrappedStream()).getFileId();
-    Copy copy = new Copy(mount, blockSize, () -> reference(path, WrittenFile.keyOf(fs, path, id)));
+    Copy copy = new Copy(mount, blockSize, () -> reference(path, WrittenFile.keyOf(plain)));
     return new CopyingDataOutput((HdfsDataOutputStream) plain, copy);
   }
 }

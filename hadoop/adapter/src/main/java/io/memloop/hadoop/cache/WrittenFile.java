@@ -2,28 +2,28 @@ package io.memloop.hadoop.cache;
 
 import io.memloop.hadoop.common.ContentKeys;
 import java.io.IOException;
-import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.hdfs.DistributedFileSystem;
-import org.apache.hadoop.hdfs.protocol.HdfsFileStatus;
-import org.apache.hadoop.hdfs.protocol.HdfsLocatedFileStatus;
+import java.lang.reflect.Method;
+import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.hdfs.DFSOutputStream;
+import org.apache.hadoop.hdfs.protocol.ExtendedBlock;
 
-/** Finds the version of a file that this process has just closed. */
+/** Names the version of a file that this process has just closed. */
 final class WrittenFile {
   private WrittenFile() {}
 
   /**
-   * Null if the file has gone, or another has taken its name. It is asked for by path, because an
-   * id is unique only within a namespace and a Router chooses the namespace by the path. The id and
-   * the blocks come in one answer, so they are of one file.
+   * The key comes from the block that the stream itself wrote last, which Hadoop does not make
+   * public. The NameNode would name whatever is there by now, and another client may have replaced
+   * the file, or have truncated it and appended as many bytes.
    */
-  static String keyOf(FileSystem hdfs, Path path, long id) throws IOException {
-    HdfsFileStatus file =
-        ((DistributedFileSystem) hdfs)
-            .getClient()
-            .getLocatedFileInfo(path.toUri().getPath(), false);
-    return file != null && file.getFileId() == id
-        ? ContentKeys.of(((HdfsLocatedFileStatus) file).getLocatedBlocks())
-        : null;
+  static String keyOf(FSDataOutputStream closed) throws IOException {
+    try {
+      Method lastBlock = DFSOutputStream.class.getDeclaredMethod("getBlock");
+      lastBlock.setAccessible(true);
+      ExtendedBlock last = (ExtendedBlock) lastBlock.invoke(closed.getWrappedStream());
+      return last == null ? null : ContentKeys.of(last, closed.getPos());
+    } catch (ReflectiveOperationException e) {
+      throw new IOException("this Hadoop does not tell which block it has written", e);
+    }
   }
 }
