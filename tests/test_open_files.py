@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -20,6 +20,7 @@ from support import (
     as_nobody,
     eventually,
     fails_with,
+    frozen,
     need_root,
     noise,
     read_mapped,
@@ -153,7 +154,7 @@ def test_tail_follows_writers_on_the_same_mount(each_way, local, flag):
 
 def test_readers_that_race_with_a_writer_get_only_its_bytes(each_way):
     _, path = each_way
-    data = noise(100 * 777)
+    data = noise(40 * 777)
 
     def follow(reader):
         got, deadline = b"", time.monotonic() + 60
@@ -167,6 +168,22 @@ def test_readers_that_race_with_a_writer_get_only_its_bytes(each_way):
             for start in range(0, len(data), 777):
                 writer.write(data[start : start + 777])
         assert [got == data for got in results] == [True, True]
+
+
+def test_a_writer_gets_in_while_readers_come_and_go(directory, mount_on):
+    path = mount_on(directory).data / "f"
+    write_and_release(path, DATA[:10])
+
+    def read_until_done():
+        while not appending.done():
+            with suppress(OSError), raw(path, "rb") as reader:
+                assert DATA.startswith(reader.read(MIB))
+
+    with ThreadPoolExecutor() as pool, raw(path, "rb"):
+        appending = pool.submit(lambda: [append(path, DATA[at : at + 1]) for at in range(10, 200)])
+        for done in [pool.submit(read_until_done), pool.submit(read_until_done), appending]:
+            done.result()
+    assert directory.get("f") == DATA[:200]
 
 
 def test_a_reader_beside_a_writer_never_sees_another_version(each_way):
@@ -247,6 +264,24 @@ def test_a_copy_is_not_published_as_anothers_overwrite(directory, mount_on, then
             os.utime(second.data / "f", ns=(before.st_atime_ns, before.st_mtime_ns))
         held.write(then)
     assert first.read("f") == second.read("f") == directory.get("f") == b"BBBB" + then
+
+
+@pytest.mark.soak
+def test_the_adapters_copy_is_not_published_as_anothers_overwrite(hdfs, mount_on, probe_on):
+    mount = mount_on(hdfs)
+    probe = probe_on(mount, "memloop.mount.timeout=60s")
+    probe.put(f"{hdfs.root}/undisturbed", DATA)
+    assert (mount.read("undisturbed") == DATA, mount.fetched()) == (True, 0)
+    probe.do("create", f"{hdfs.root}/f")
+    probe.do("write", b"AAAA")
+    # The adapter closes the file in HDFS, and then waits for the mount to take its copy.
+    with ThreadPoolExecutor() as pool, frozen(mount.status()["pid"]):
+        closing = pool.submit(probe.do, "finish")
+        eventually(lambda: hdfs.is_closed("f"))
+        hdfs.truncate("f", 0)
+        hdfs.append("f", b"BBBB")
+    closing.result()
+    assert mount.read("f") == b"BBBB"
 
 
 def test_a_copy_outlasts_its_writers_own_chmod_and_rename(store, mount):

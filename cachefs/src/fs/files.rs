@@ -117,7 +117,8 @@ impl FileSystem {
         let lineage = lineage.filter(|lineage| !lineage.has_ended());
         let lineage = lineage.unwrap_or_else(|| Lineage::starting_at(version, ino));
         let view = inode.view().unwrap_or_else(|| {
-            let passes = inode.writer.strong_count() == 0 && self.passthrough.load(Relaxed);
+            let is_written = inode.writer.strong_count() > 0 || inode.expects_writer();
+            let passes = !is_written && self.passthrough.load(Relaxed);
             let lease = passes.then(|| self.backend.cache.expose(version)).flatten();
             let backing = lease.map(|lease| lineage.share(Backing::new(lease, len)));
             View::new(lineage.clone(), backing, len)
@@ -154,7 +155,7 @@ impl FileSystem {
         ino: Ino,
         truncates: bool,
     ) -> Result<Arc<Writer>> {
-        let path = self.inodes.lock().own_path(ino)?;
+        let path = self.path(ino)?;
         let mut sink = self.store().open_sink(who, &path).await?;
         let mut failed = Weak::new();
         loop {
@@ -164,11 +165,18 @@ impl FileSystem {
                 let inode = inodes.get(ino)?;
                 inode.allowed = None;
                 let current = inode.writer.upgrade().filter(|_| !inode.writer.ptr_eq(&failed));
+                let has_place = inode.view().is_none_or(|view| {
+                    inode.expects_writer() && view.backing.is_none() && !view.is_stale()
+                });
+                // A path such as `/dev/stdout` leads to the same inode, even once it is retired.
+                let stays = match current {
+                    Some(_) => has_place || !truncates || was_retired,
+                    None => has_place && !was_retired,
+                };
+                inode.writer_expected = (!stays).then(Instant::now);
                 match current {
-                    // A path such as `/dev/stdout` leads to the same inode again.
-                    Some(_) if truncates && inode.readers.is_some() && !was_retired => None,
+                    _ if !stays => None,
                     Some(current) => Some(current),
-                    None if inode.readers.is_some() || was_retired => None,
                     None => {
                         let lineage = inode.lineage.upgrade();
                         let writer = Writer::of_existing(&self.backend, who, sink, lineage);

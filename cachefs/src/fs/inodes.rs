@@ -8,13 +8,15 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::lineage::Lineage;
 use super::view::View;
 use super::writer::Writer;
 use crate::store::{Attr, Version};
 use crate::{Kind, Result};
+
+const WRITER_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ino(pub u64);
@@ -63,6 +65,9 @@ pub struct Inode {
     pub readers: Option<Readers>,
     pub writer: Weak<Writer>,
     pub lineage: Weak<Lineage>,
+    /// When a writer was turned away to this inode's successor, which inherits this and keeps a
+    /// place for it: the kernel tries again only once.
+    pub writer_expected: Option<Instant>,
     /// The last open that the store allowed: who, when, and of what.
     pub allowed: Option<(u32, Instant, Version)>,
 }
@@ -85,12 +90,17 @@ impl Inode {
             readers: None,
             writer: Weak::new(),
             lineage: Weak::new(),
+            writer_expected: None,
             allowed: None,
         }
     }
 
     pub fn view(&self) -> Option<Arc<View>> {
         self.readers.as_ref().map(|readers| readers.view.clone())
+    }
+
+    pub fn expects_writer(&self) -> bool {
+        self.writer_expected.is_some_and(|since| since.elapsed() < WRITER_PATIENCE)
     }
 
     fn uncommitted_len(&self) -> Option<u64> {
@@ -193,6 +203,7 @@ impl Inodes {
             self.retire(ino);
             let old = &self.inodes[&ino];
             (inode.writer, inode.lineage) = (old.writer.clone(), old.lineage.clone());
+            inode.writer_expected = old.writer_expected;
         }
         self.last += 1;
         self.inodes.insert(Ino(self.last), inode);
