@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from types import SimpleNamespace
 
 import pytest
@@ -98,6 +99,13 @@ def test_an_open_file_is_not_mistaken_for_the_one_that_takes_its_name(sales, mou
     os.close(reader)
     os.close(writer)
     assert sales.get("f") == noise(2 * MIB, 2)
+
+
+def test_a_temporary_file_outlives_its_path(sales, mount_on):
+    with tempfile.TemporaryFile(dir=mount_on(sales).data) as file:
+        file.write(b"text")
+        file.seek(0)
+        assert (file.read(), sales.names()) == (b"text", [])
 
 
 def test_a_move_between_namespaces_copies(client, whole, mount_on):

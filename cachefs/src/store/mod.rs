@@ -199,9 +199,7 @@ pub trait Sink: Send + Sync {
     async fn source(&self) -> Result<Arc<dyn Source>>;
     /// Whether `version` is the file just as this sink found it at `begin`, or else left it at
     /// `commit`, with no other client's change in between. The caller compares the length.
-    fn vouches_for(&self, version: &Version) -> bool {
-        version.file_id == self.target().file_id
-    }
+    fn vouches_for(&self, version: &Version) -> bool;
 }
 
 #[derive(Clone, Debug)]

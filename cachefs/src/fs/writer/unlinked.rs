@@ -45,7 +45,10 @@ impl Writer {
         unlink.await?;
         // The file may have another name, which it was given outside this mount.
         let is_gone = match &source {
-            Some(source) => source.is_gone().await,
+            Some(source) => {
+                source.check().await.is_err_and(|error| error.kind == Kind::Stale)
+                    || source.is_gone().await
+            }
             None => self.begin(&mut state).await.is_err_and(|error| error.kind == Kind::Stale),
         };
         if !is_gone {

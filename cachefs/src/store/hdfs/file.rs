@@ -134,6 +134,21 @@ impl HdfsFile {
 
     pub async fn into_source(self, status: &Status) -> Result<Arc<dyn Source>> {
         let blocks = self.blocks(0..1).await?;
+        self.source_of(status, blocks).await
+    }
+
+    /// The version that the file has now.
+    pub async fn source(&self) -> Result<Arc<dyn Source>> {
+        let (status, blocks) = tokio::try_join!(self.status(), self.blocks(0..1))?;
+        self.clone().source_of(&status, blocks).await
+    }
+
+    /// The key that a file which is being written will have if it is closed at `len`.
+    pub async fn key_at(&self, len: u64) -> Result<ContentKey> {
+        Ok(key_of(&Blocks { file_length: len, ..self.blocks(0..1).await? }))
+    }
+
+    async fn source_of(self, status: &Status, blocks: Blocks) -> Result<Arc<dyn Source>> {
         let (mut len, mut growing) = (blocks.file_length, None);
         if blocks.is_under_construction {
             let last = len.saturating_sub(1);

@@ -1,11 +1,13 @@
 //! Adding to the end of one HDFS file.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
+use memloop_proto::ContentKey;
 
 use super::file::{self, HdfsFile, gone};
 use super::leases::{self, Note};
@@ -15,18 +17,28 @@ use super::sequel::Sequel;
 use super::session::{Session, in_time};
 use super::tail::Tail;
 use super::webhdfs::Status;
-use super::{closing, truncate};
-use crate::store::{Layout, Sink, Source, Target};
+use super::{attr_of, closing, truncate};
+use crate::store::{Layout, Sink, Source, Target, Version};
 use crate::{Kind, Result};
 
 /// How often in a row a write may be taken up again with no byte gained.
 const FRUITLESS_RECOVERIES: u32 = 2;
+/// Only a cached copy depends on the answer, so a close does not wait long for it.
+const WITNESS_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How the bytes reach HDFS.
 enum Stream {
     Direct(Box<FileWriter>),
     Relay(Relay),
     Sequel(Sequel),
+}
+
+/// What the sink learnt of its file while it had the lease, and nobody else could change it.
+enum Witness {
+    /// Its time before the append.
+    Begun(SystemTime),
+    Closing(ContentKey),
+    Missed,
 }
 
 pub struct HdfsSink {
@@ -40,6 +52,7 @@ pub struct HdfsSink {
     begun_at: u64,
     tail: Tail,
     fruitless_recoveries: u32,
+    witness: Option<Witness>,
 }
 
 impl HdfsSink {
@@ -54,6 +67,7 @@ impl HdfsSink {
             begun_at: layout.len,
             tail: Tail::at(layout.len),
             fruitless_recoveries: 0,
+            witness: None,
         }
     }
 
@@ -97,6 +111,7 @@ impl HdfsSink {
             Ok(status) => {
                 self.lease.get_or_insert_with(|| leases::note(&self.file));
                 self.stream = Some(Stream::Direct(Box::new(writer)));
+                self.witness = Some(Witness::Begun(attr_of(&status).mtime));
                 Ok(status.length)
             }
             // The path may have led to another file, which must stay as it is.
@@ -114,10 +129,16 @@ impl HdfsSink {
 
     async fn close(&mut self) -> std::result::Result<(), Failure> {
         let (file, len) = (&self.file, self.tail.end());
+        self.witness = None;
         match self.stream.take() {
             Some(Stream::Direct(mut writer)) => {
                 // The length shows the commit, unless nothing was written.
                 let shows = len > self.begun_at;
+                if shows {
+                    let key = tokio::time::timeout(WITNESS_PATIENCE, file.key_at(len)).await;
+                    let key = key.ok().and_then(Result::ok);
+                    self.witness = Some(key.map_or(Witness::Missed, Witness::Closing));
+                }
                 let is_committed = || async move {
                     shows && file.status().await.is_ok_and(|now| now.length == len)
                 };
@@ -192,6 +213,7 @@ impl Sink for HdfsSink {
     }
 
     async fn begin(&mut self) -> Result<u64> {
+        self.witness = None;
         let chunk_sizes = &self.file.session.connections.chunk_sizes;
         let layout = Layout { len: self.tail.end(), ..self.target.layout };
         self.begun_at = if self.is_striped || chunk_sizes.fit(&self.file, layout).await? {
@@ -244,6 +266,15 @@ impl Sink for HdfsSink {
     }
 
     async fn source(&self) -> Result<Arc<dyn Source>> {
-        self.file.clone().into_source(&self.file.status().await?).await
+        self.file.source().await
+    }
+
+    fn vouches_for(&self, version: &Version) -> bool {
+        match self.witness {
+            Some(Witness::Begun(mtime)) => version.attr.mtime == mtime,
+            Some(Witness::Closing(key)) => version.key == key,
+            Some(Witness::Missed) => false,
+            None => version.file_id == self.target.file_id,
+        }
     }
 }
