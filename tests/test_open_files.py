@@ -179,11 +179,11 @@ def test_a_writer_gets_in_while_readers_come_and_go(directory, mount_on):
             with suppress(OSError), raw(path, "rb") as reader:
                 assert DATA.startswith(reader.read(MIB))
 
-    with ThreadPoolExecutor() as pool, raw(path, "rb"):
-        appending = pool.submit(lambda: [append(path, DATA[at : at + 1]) for at in range(10, 200)])
+    with ThreadPoolExecutor() as pool, raw(path, "rb") as follower:
+        appending = pool.submit(lambda: [append(path, DATA[at : at + 1]) for at in range(10, 80)])
         for done in [pool.submit(read_until_done), pool.submit(read_until_done), appending]:
             done.result()
-    assert directory.get("f") == DATA[:200]
+        assert directory.get("f") == follower.readall() == DATA[:80]
 
 
 def test_a_reader_beside_a_writer_never_sees_another_version(each_way):

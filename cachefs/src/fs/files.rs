@@ -65,6 +65,7 @@ impl FileSystem {
             let version = source.version().clone();
             let (view, known_len) = {
                 let mut inodes = self.inodes.lock();
+                let is_retired = inodes.is_retired(ino);
                 let inode = inodes.get(ino)?;
                 // A writer that has come meanwhile was not waiting.
                 if !Weak::ptr_eq(&known, &inode.writer) {
@@ -73,8 +74,14 @@ impl FileSystem {
                 let known_len = inode.attr.len;
                 let lineage = paused.as_ref().and_then(|paused| paused.lineage());
                 let lineage = lineage.or_else(|| inode.lineage.upgrade());
+                // Its successor's writer may have moved the lineage on, which must not end it.
+                let has_moved = |its: &Arc<Lineage>| !its.has_ended() && !its.tip().is(&version);
+                if is_retired && lineage.as_ref().is_some_and(has_moved) {
+                    return Err(Kind::Stale.because("the inode is in use for another version"));
+                }
                 let lineage = lineage.inspect(|lineage| lineage.end_unless_at(Some(&version)));
-                inode.allowed = writer.is_none().then(|| (who.uid, asked, version.clone()));
+                inode.allowed =
+                    (writer.is_none() && !is_retired).then(|| (who.uid, asked, version.clone()));
                 (self.join(inode, ino, &version, lineage, true), known_len)
             };
             let view = view.ok_or_else(|| self.start_over(ino))?;
