@@ -406,9 +406,13 @@ def test_any_user_can_unpack_read_only_files(store, open_to_all, local):
 
 @pytest.mark.soak
 def test_any_user_can_clone_with_git(store, open_to_all, local):
+    """To resolve a delta, git reads its read-only pack back before it has written the end."""
     script = """
-        git init -q origin; cd origin; seq 100000 > numbers; git add .
-        git -c user.name=n -c user.email=n@example.com commit -qm first
+        git init -q origin; cd origin
+        for count in 100000 100001; do
+            seq $count > numbers; git add .
+            git -c user.name=n -c user.email=n@example.com commit -qm $count
+        done
         git clone -q "file://$PWD" "$2/clone"; git -C "$2/clone" fsck --strict
     """
     run_as_nobody(script, local, open_to_all)
