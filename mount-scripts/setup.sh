@@ -13,7 +13,7 @@ if [[ $1 == soak ]]; then
   needs+=(chromium:chromium chromedriver:chromium-driver systemd-analyze:systemd man:man-db)
 fi
 if [[ $1 == test ]]; then
-  needs+=(shellcheck:shellcheck rsync:rsync fio:fio tc:iproute2 mkfs.ext4:e2fsprogs openssl:openssl)
+  needs+=(shellcheck:shellcheck rsync:rsync git:git fio:fio tc:iproute2 mkfs.ext4:e2fsprogs openssl:openssl)
 fi
 
 missing=()

@@ -55,6 +55,7 @@ def test_an_erasure_coded_file_is_synced_and_overwritten(client, hdfs, mount_on)
             file.write(data[file.tell() : length])
             os.fsync(file.fileno())
             assert hdfs.get("f") == data[:length]
+    assert (mount.read("f"), mount.fetched()) == (data, 0)
     with fails_with("ENOTSUP"):
         os.truncate(mount.data / "f", 5)
     assert hdfs.get("f") == data
