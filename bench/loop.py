@@ -132,6 +132,8 @@ class Suite:
         self.report.add("join_shuffle_share", after / before, most=0.10)
         placed = ours.later("MAPS_ON_CACHED_NODE") + ours.later("REDUCES_ON_CACHED_NODE")
         launched = ours.later("TOTAL_LAUNCHED_MAPS") + ours.later("TOTAL_LAUNCHED_REDUCES")
+        # Hadoop counts a skipped map as launched, though it has no container to place.
+        launched -= ours.later("MAPS_SKIPPED")
         self.report.add("placement_hit_share", placed / launched, least=0.98)
         self.report.add("largest_worker_share", ours.largest_share, most=0.60)
 

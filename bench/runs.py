@@ -13,6 +13,8 @@ from localcluster.cluster import Cluster
 from .report import progress
 
 PHASES = ("start and end", "map", "shuffle", "reduce")
+# The end of the id of an attempt that stands for a skipped map.
+_SKIPPED = "_999"
 _JOBS = "/ws/v1/history/mapreduce/jobs"
 
 
@@ -90,7 +92,7 @@ def _phases(cluster: Cluster, since: float, iterations: list[Any]) -> dict[str, 
             continue
         attempts = _attempts(cluster, job["id"])
         marks = [
-            min(attempt["startTime"] for attempt in attempts),
+            min(one["startTime"] for one in attempts if not one["id"].endswith(_SKIPPED)),
             max(attempt["finishTime"] for attempt in attempts if attempt["type"] == "MAP"),
             max(attempt.get("shuffleFinishTime", 0) for attempt in attempts),
             max(attempt["finishTime"] for attempt in attempts),

@@ -59,7 +59,7 @@ def test_maps_run_again_when_their_numbers_change(client, home, curious):
         client.put(f"{home}/{name}", b"line\n" * lines)
     done = curious(2)
     assert skipped(done) == [0, 0]
-    assert done[1]["notes"][0].endswith("a change in the task numbers of its maps")
+    assert "a change in the task numbers of its maps; if the mapper" in done[1]["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,8 @@ def test_maps_are_skipped_behind_a_mount_table(client, home, curious):
     client.put(f"{home}/facts", b"line\n")
     links = {"/data": home, "/tmp": "/tmp", "/user": "/user"}
     table = [f"-Dfs.viewfs.mounttable.t.link.{at}={client.uri(to)}" for at, to in links.items()]
+    # Stock Hadoop opens a link only when it is used.
+    table.append("-Dfs.viewfs.mounttable.t.link./cloud=absent://bucket/")
     client.request("PUT", "MKDIRS", "/user")
     done = curious(2, "-Dfs.defaultFS=viewfs://t/", *table, seen_as="/data")
     assert (skipped(done), done[1]["notes"]) == ([0, 1], [])

@@ -40,8 +40,9 @@ def test_a_loop_goes_on_through_every_stage(site, old, home, local):
         (new, [new, old], old, [old, old], True),
         (new, [new, new], old, [new, new], True),
         (new, [new, new], new, [new, new], True),
+        (new, [old, old], new, [new, new], True),
         (new, [old, old], new, [old, old], False),
-        (old, [new, old], new, [new, old], False),
+        (old, [new, old], old, [new, old], False),
     ]
     for number, (coordinator, mounts, client, workers, must_skip) in enumerate(stages, 1):
         site.run_coordinator(coordinator)

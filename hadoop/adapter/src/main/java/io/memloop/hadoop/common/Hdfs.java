@@ -11,6 +11,7 @@ import java.util.Objects;
 import java.util.UUID;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FsConstants;
 import org.apache.hadoop.fs.Options;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.viewfs.ViewFileSystem;
@@ -96,16 +97,32 @@ public final class Hdfs {
     }
   }
 
+  /**
+   * The file systems below a mount table, or null if there is no table. Hadoop opens every link for
+   * this, so there are none if one cannot be opened, as when a client lacks a cloud store's jar.
+   */
+  public static FileSystem[] linksOf(FileSystem fs) {
+    try {
+      return fs.getChildFileSystems();
+    } catch (RuntimeException e) {
+      return new FileSystem[0];
+    }
+  }
+
   private static boolean isMountTable(FileSystem fs) {
     return fs instanceof ViewFileSystem
-        || fs instanceof ViewDistributedFileSystem && fs.getChildFileSystems() != null;
+        || fs instanceof ViewDistributedFileSystem && linksOf(fs) != null;
   }
 
   /** Looks through a mount table, such as that of {@code viewfs://}. The file need not exist. */
   public static Target targetOf(FileSystem fs, Path file) throws IOException {
     if (isMountTable(fs)) {
       Path resolved = resolve(fs, fs.makeQualified(file));
-      for (FileSystem child : fs.getChildFileSystems()) {
+      // Only a table that has taken over the scheme hdfs hides its links' own file systems.
+      if (fs.getScheme().equals(FsConstants.VIEWFS_SCHEME)) {
+        return new Target(resolved.getFileSystem(fs.getConf()), resolved);
+      }
+      for (FileSystem child : linksOf(fs)) {
         if (child.getUri().getScheme().equals(resolved.toUri().getScheme())
             && Objects.equals(child.getUri().getAuthority(), resolved.toUri().getAuthority())) {
           return new Target(child, resolved);

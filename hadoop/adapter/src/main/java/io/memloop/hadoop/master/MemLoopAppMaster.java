@@ -26,6 +26,8 @@ import org.apache.hadoop.mapreduce.v2.app.job.JobStateInternal;
 import org.apache.hadoop.mapreduce.v2.app.job.impl.JobImpl;
 import org.apache.hadoop.mapreduce.v2.app.rm.ContainerAllocator;
 import org.apache.hadoop.mapreduce.v2.app.rm.preemption.AMPreemptionPolicy;
+import org.apache.hadoop.mapreduce.v2.app.speculate.LegacyTaskRuntimeEstimator;
+import org.apache.hadoop.mapreduce.v2.app.speculate.Speculator;
 import org.apache.hadoop.mapreduce.v2.util.MRWebAppUtil;
 import org.apache.hadoop.util.ExitUtil;
 import org.apache.hadoop.util.ShutdownHookManager;
@@ -160,6 +162,18 @@ public final class MemLoopAppMaster extends MRAppMaster {
       LOG.warn("MemLoop cannot read the counters of the stored maps, so those maps run", e);
     }
     return super.createJob(conf, forcedState, diagnostic);
+  }
+
+  @Override
+  protected Speculator createSpeculator(Configuration conf, AppContext context) {
+    String usual = LegacyTaskRuntimeEstimator.class.getName();
+    if (SkippedMaps.numbersIn(conf).length == 0
+        || !usual.equals(conf.getTrimmed(MRJobConfig.MR_AM_TASK_ESTIMATOR, usual))) {
+      return super.createSpeculator(conf, context);
+    }
+    Configuration own = new JobConf(conf);
+    own.set(MRJobConfig.MR_AM_TASK_ESTIMATOR, PatientEstimator.class.getName());
+    return super.createSpeculator(own, context);
   }
 
   /** This listens before the committer does, so the counters are in place when the job ends. */

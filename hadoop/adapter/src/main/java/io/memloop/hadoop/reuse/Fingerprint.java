@@ -12,6 +12,7 @@ import java.net.URI;
 import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collection;
 import java.util.List;
@@ -55,6 +56,15 @@ final class Fingerprint {
   private static final String NUMBERS = "the task numbers of its maps";
 
   private final Map<String, String> parts = new TreeMap<>();
+
+  /** What to do about differences that few mappers care about, or else nothing. */
+  static String remedyFor(List<String> differences) {
+    return Arrays.asList(NUMBERS, SETTING + MRJobConfig.NUM_MAPS).containsAll(differences)
+        ? String.format(
+            "; if the mapper looks at neither its number nor how many maps there are, set %s=%s,%s",
+            Settings.REUSE_IGNORE, MRJobConfig.TASK_PARTITION, MRJobConfig.NUM_MAPS)
+        : "";
+  }
 
   /**
    * {@code input} describes the reused splits and the versions of their files, and {@code numbers}

@@ -203,7 +203,8 @@ public final class ReduceInputCache {
       List<String> nearest = misses.stream().min(Comparator.comparingInt(List::size)).get();
       note =
           "maps its reused input again, because of a change in "
-              + String.join(", ", nearest.subList(0, Math.min(DIFFERENCES_NAMED, nearest.size())));
+              + String.join(", ", nearest.subList(0, Math.min(DIFFERENCES_NAMED, nearest.size())))
+              + Fingerprint.remedyFor(nearest);
     }
     return false;
   }

@@ -12,7 +12,7 @@ import org.apache.hadoop.fs.Path;
  *
  * <p>A client of version 0.1.0 instead puts the maps to store first, takes those to skip out of the
  * job, and says so with other keys. Those are still understood, for clients that are upgraded after
- * the workers; a worker of that version ignores the present keys, and so runs every map.
+ * the workers; a master of that version ignores the present keys, and so runs every map.
  */
 public final class ReusedMaps {
   private static final String CACHE = StepKeys.PREFIX + "cache";

@@ -1,6 +1,7 @@
 package io.memloop.hadoop.submit;
 
 import io.memloop.hadoop.MemLoopFileSystem;
+import io.memloop.hadoop.common.Hdfs;
 import io.memloop.hadoop.common.Json;
 import java.io.IOException;
 import java.net.URI;
@@ -44,7 +45,10 @@ final class FileSystemSurvey {
   }
 
   private static boolean reachesAdapter(FileSystem fs) {
-    FileSystem[] links = fs.getChildFileSystems();
+    FileSystem[] links = Hdfs.linksOf(fs);
+    if (links != null && links.length == 0) {
+      return FileSystemChoice.isMemLoop(fs.getConf());
+    }
     return fs instanceof MemLoopFileSystem
         || (links != null && Arrays.stream(links).anyMatch(MemLoopFileSystem.class::isInstance));
   }

@@ -36,7 +36,7 @@ final class ShippedJar {
     this.staged = staged;
   }
 
-  /** Null if the tasks have the adapter already, installed or as part of the job's own jar. */
+  /** Null if the adapter is installed on the tasks' class path, as far as this machine shows. */
   static ShippedJar stage(Configuration client, Path submitDir) throws IOException {
     if (TaskClassPath.files(client).stream().anyMatch(ShippedJar::isAdapter)) {
       return null;
