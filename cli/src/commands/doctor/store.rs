@@ -11,7 +11,7 @@ use crate::args::DoctorArgs;
 
 const STORE: Check = Check("store");
 const CREDENTIALS: Check = Check("credentials");
-const SITE: Check = Check("site");
+pub const SITE: Check = Check("site");
 
 fn location(args: &DoctorArgs, mount: Option<&NodeStatus>) -> anyhow::Result<Location> {
     match args.store.clone().or_else(|| Some(PathBuf::from(&mount?.store))) {
