@@ -100,6 +100,18 @@ def test_a_snapshot_keeps_its_own_bytes(hdfs, mount_on):
     assert (mount.read("f"), mount.read(".snapshot/s/f")) == (b"then and now", b"then")
 
 
+def test_a_deleted_file_that_a_snapshot_keeps_is_not_taken_for_its_successor(hdfs, mount_on):
+    mount = mount_on(hdfs)
+    hdfs.put("f", b"first")
+    hdfs.request("PUT", "ALLOWSNAPSHOT", "")
+    hdfs.request("PUT", "CREATESNAPSHOT", "", snapshotname="s")
+    with (mount.data / "f").open("ab", buffering=0) as file:
+        hdfs.put("f", b"another's")
+        with fails_with("ESTALE"):
+            file.truncate(0)
+    assert hdfs.get("f") == b"another's"
+
+
 def test_every_close_completes_the_file_however_late_the_datanode_reports(
     mount_on, hdfs, client, home
 ):
@@ -149,13 +161,22 @@ def test_a_file_with_checksums_of_another_size_can_be_appended_to(
     (local / "f").write_bytes(data)
     unusual = ["-Ddfs.bytes-per-checksum=1024", f"-Ddfs.replication={replicas}"]
     client.run("hadoop", "fs", *unusual, "-put", local / "f", hdfs.root, stock=True)
-    mount = mount_on(hdfs)
+    mount, other = mount_on(hdfs), mount_on(hdfs)
+    (mount.data / "old").mkdir()
+    with (mount.data / "f").open("ab", buffering=0) as file:
+        file.write(b"moved")
+        with fails_with("EBUSY"):
+            (other.data / "f").write_bytes(b"")
+        (mount.data / "f").rename(mount.data / "old/f")
+    data += b"moved"
+    (mount.data / "old/f").rename(mount.data / "f")
+    (mount.data / "old").rmdir()
     for step in range(3):
         with (mount.data / "f").open("ab") as file:
             file.write(noise(700, step))
         data += noise(700, step)
         assert (mount.read("f"), hdfs.get("f"), hdfs.names()) == (data, data, ["f"])
-    assert mount_on(hdfs).read("f") == data
+    assert other.read("f") == data
 
 
 @pytest.mark.soak

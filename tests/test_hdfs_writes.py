@@ -2,12 +2,14 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
 from localcluster import cluster as clusters
-from localcluster.spec import TARGET, Host, Spec
-from support import MIB, noise
+from localcluster.client import finish
+from localcluster.spec import TARGET, ClusterError, Host, Spec
+from support import MIB, eventually, noise
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
 
@@ -35,6 +37,29 @@ def test_a_write_of_many_blocks_waits_for_late_reports(hdfs, mount_on):
             file.write(noise(MIB, step))
         data += noise(MIB, step)
     assert (hdfs.get("f"), mount.read("f"), hdfs.is_closed("f")) == (data, data, True)
+
+
+def test_a_writer_whose_lease_was_taken_leaves_its_successor_alone(client, hdfs, mount_on, local):
+    first, second = mount_on(hdfs, block_size="32m"), mount_on(hdfs)
+    # Started first, since a child that inherits the file would complete it.
+    wait = f"until [ -e {local}/go ]; do sleep 0.05; done"
+    taking = client.start("sh", "-c", f"{wait}; hdfs debug recoverLease -path {hdfs.root}/f")
+    fenced = os.open(first.data / "f", os.O_WRONLY | os.O_CREAT)
+    os.write(fenced, noise(MIB))
+    (local / "go").touch()
+    with suppress(ClusterError):  # It ends with 1 if recovery has only begun.
+        finish(taking)
+    eventually(lambda: hdfs.is_closed("f"), seconds=60)
+    kept = hdfs.get("f")
+    with (second.data / "f").open("ab", buffering=0) as successor:
+        successor.write(noise(MIB, 1))
+        with pytest.raises(OSError):
+            for _ in range(20):
+                os.write(fenced, noise(MIB))
+        with pytest.raises(OSError):
+            os.close(fenced)
+        successor.write(noise(MIB, 2))
+    assert hdfs.get("f") == kept + noise(MIB, 1) + noise(MIB, 2)
 
 
 @pytest.mark.parametrize(

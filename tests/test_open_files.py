@@ -1,6 +1,7 @@
 """What a handle under data/ sees while its file is written, truncated, replaced or unlinked."""
 
 import errno
+import fcntl
 import mmap
 import os
 import subprocess
@@ -417,3 +418,20 @@ def test_any_user_can_clone_with_git(store, open_to_all, local):
     """
     run_as_nobody(script, local, open_to_all)
     assert store.get("clone/numbers") == (local / "home/origin/numbers").read_bytes()
+
+
+def test_a_lock_file_that_is_opened_again_still_excludes(mount):
+    with raw(mount.data / "lock", "wb") as first, raw(mount.data / "lock", "rb"):
+        fcntl.flock(first, fcntl.LOCK_EX)
+        with raw(mount.data / "lock", "wb") as third, fails_with("EAGAIN"):
+            fcntl.flock(third, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_a_handle_that_has_written_nothing_does_not_prevent_an_unlink(directory, mount_on):
+    directory.put("f", DATA)
+    mount = mount_on(directory, memory="1m", disk="0")
+    with raw(mount.data / "f", "r+b") as file:
+        (mount.data / "f").unlink()
+        with fails_with("ESTALE"):
+            file.read(1)
+    assert directory.names() == []

@@ -176,7 +176,9 @@ impl FileSystem {
                     inode.expects_writer() && view.backing.is_none() && !view.is_stale()
                 });
                 // A path such as `/dev/stdout` leads to the same inode, even once it is retired.
-                let stays = match current {
+                let stays = match &current {
+                    // The kernel keeps locks by inode, and scripts open their lock files with `>`.
+                    Some(writer) if writer.len() == 0 && sink.target().layout.len == 0 => true,
                     Some(_) => has_place || !truncates || was_retired,
                     None => has_place && !was_retired,
                 };

@@ -40,6 +40,7 @@ pub struct Writer {
 struct State {
     sink: Box<dyn Sink>,
     uid: u32,
+    has_written: bool,
     /// Present from the sink's `begin` to its `commit`.
     draft: Option<Draft>,
     /// Takes the place of the sink once the file has been unlinked.
@@ -106,7 +107,16 @@ impl Writer {
         lineage: Weak<Lineage>,
     ) -> Arc<Self> {
         let (target, uid) = (sink.target(), who.uid);
-        let state = State { sink, uid, draft, spool: None, lineage, failure: None, reader: None };
+        let state = State {
+            sink,
+            uid,
+            has_written: false,
+            draft,
+            spool: None,
+            lineage,
+            failure: None,
+            reader: None,
+        };
         Arc::new(Writer {
             file_ids: Mutex::new([target.file_id; 2]),
             backend: backend.clone(),
@@ -282,6 +292,7 @@ impl Writer {
         if let Some(draft) = &mut state.draft {
             draft.append(&data).await;
         }
+        state.has_written = true;
         self.backend.store_bytes_written.fetch_add(data.len() as u64, Relaxed);
         self.set_uncommitted_len(state, self.len() + data.len() as u64);
         Ok(())

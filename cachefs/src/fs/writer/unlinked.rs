@@ -24,7 +24,7 @@ impl Writer {
     }
 
     /// Runs `unlink`, after which the writer goes on without the store. It is not run if that would
-    /// take bytes from a handle that is open for reading and writing.
+    /// take from a handle that is open for reading too the bytes that it has written.
     pub async fn outlive(&self, ino: Ino, unlink: impl Future<Output = Result<()>>) -> Result<()> {
         let mut state = self.pause().await.0;
         if state.failure.is_some() || state.spool.is_some() {
@@ -91,7 +91,7 @@ impl Writer {
             Ok((is_needed() || is_followed).then_some(spool))
         };
         match copy.await {
-            Err(error) if is_needed() => Err(error
+            Err(error) if is_needed() && state.has_written => Err(error
                 .reading(Kind::NoSpace, Kind::Busy)
                 .during("cannot keep an open file's bytes, so it is not unlinked")),
             outcome => Ok(outcome.unwrap_or(None)),

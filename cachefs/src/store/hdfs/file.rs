@@ -1,9 +1,10 @@
 //! One HDFS file, and reading it.
 //!
-//! On a NameNode an open file is addressed by its inode id, so a rename does not disturb it and a
-//! replacement cannot slip in. A Router would send that address to its default namespace, where the
-//! id is another file's. There, and in a snapshot, the file is addressed by its path, and each use
-//! checks that the path still leads to it.
+//! On a NameNode an open file is addressed by its inode id, so a rename does not disturb it. A Router
+//! would send that address to its default namespace, where the id is another file's. There, and in a
+//! snapshot, the file is addressed by its path. Either address can come to mean another file: the
+//! NameNode turns an id into a path, also for a deleted file that a snapshot keeps. So a read checks
+//! the key afterwards, and a change checks the id first.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -73,7 +74,8 @@ impl HdfsFile {
 
     /// For any other call. Fails with `Stale` if the address has come to mean another file.
     pub async fn own_address(&self) -> Result<Address> {
-        if self.by_path { self.own_path().await } else { Ok(Address::of_inode(self.id)) }
+        let address = self.address().await;
+        self.status_at(&address).await.map(|_| address)
     }
 
     /// The same, for a call that takes no inode id.

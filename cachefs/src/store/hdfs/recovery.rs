@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hdfs_native::HdfsError;
+use hdfs_native::file::FileWriter;
 use tokio::time::{sleep, timeout};
 
 use super::file::{HdfsFile, gone};
@@ -19,6 +20,7 @@ use crate::{Error, Kind, Result};
 /// DataNodes wait a minute for one that is frozen, and may do so twice.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(100);
+const LEASE_CHECK_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -53,6 +55,21 @@ pub async fn attempt<T>(
         };
         Failure { cause, error: gone(error.into()) }
     })
+}
+
+/// Whether the NameNode says that a writer which has failed no longer holds its file's lease. Another
+/// client may have taken it, and must be left alone.
+pub async fn has_lost_lease(writer: &mut FileWriter) -> bool {
+    // A sync asks the NameNode only once the writer has let go of its broken pipeline.
+    let ask = async {
+        match writer.hsync().await {
+            Err(HdfsError::DataTransferError(_)) => _ = writer.close().await,
+            answer => return answer,
+        }
+        writer.hsync().await
+    };
+    let answer = timeout(LEASE_CHECK_DEADLINE, ask).await;
+    answer.is_ok_and(|answer| answer.is_err_and(|error| gone(error.into()).kind == Kind::Stale))
 }
 
 pub struct Recovered {
@@ -103,7 +120,12 @@ async fn compare(file: &HdfsFile, tail: &Tail) -> Result<Bytes> {
 }
 
 /// The library's writer must have been dropped.
-pub async fn recover(file: &HdfsFile, tail: &Tail, cause: Cause) -> Result<Recovered> {
+pub async fn recover(
+    file: &HdfsFile,
+    tail: &Tail,
+    cause: Cause,
+    has_lease: bool,
+) -> Result<Recovered> {
     let Some(pipeline) = last_pipeline(file).await? else {
         // Either the close went through after all, or somebody has taken the lease away.
         return match compare(file, tail).await? {
@@ -111,6 +133,9 @@ pub async fn recover(file: &HdfsFile, tail: &Tail, cause: Cause) -> Result<Recov
             _ => Err(Kind::Stale.because("another client has closed the file")),
         };
     };
+    if !has_lease {
+        return Err(Kind::Stale.because("another client has taken the file's lease"));
+    }
     if cause == Cause::Pipeline && pipeline.len() == 1 {
         return Err(Kind::Store.because("its block has no other replica"));
     }

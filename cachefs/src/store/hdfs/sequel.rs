@@ -5,8 +5,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use hdfs_native::WriteOptions;
+use hdfs_native::file::FileWriter;
 
 use super::file::{HdfsFile, gone};
+use super::session::in_time;
 use super::sink::HdfsSink;
 use crate::store::Sink;
 use crate::{Kind, Result};
@@ -14,27 +16,32 @@ use crate::{Kind, Result};
 pub struct Sequel {
     sink: Box<HdfsSink>,
     is_empty: bool,
+    /// It writes nothing, and keeps other writers from the real file.
+    holder: Box<FileWriter>,
+}
+
+/// A name in the directory of `path`. WebHDFS would take one with a comma for two.
+fn beside(path: &str, name: &str) -> Result<String> {
+    let hidden = format!("{}/{name}", path.rsplit_once('/').unwrap_or_default().0);
+    Some(hidden).filter(|hidden| !hidden.contains(',')).ok_or_else(|| {
+        Kind::Unsupported.because(
+            "the file has checksums of an unusual size and a comma in its directory's path; append with Hadoop's own client",
+        )
+    })
 }
 
 impl Sequel {
-    pub async fn begin(file: &HdfsFile) -> Result<Self> {
+    pub async fn begin(file: &HdfsFile, holder: Box<FileWriter>) -> Result<Self> {
         let (status, path) = (file.status().await?, file.own_path().await?.to_owned());
-        // WebHDFS would take it for two paths.
-        if path.contains(',') {
-            return Err(Kind::Unsupported.because(
-                "the file has checksums of an unusual size and a comma in its path; append with Hadoop's own client",
-            ));
-        }
-        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         let options = WriteOptions::default()
             .block_size(status.block_size)
             .replication(status.replication)
             .permission(0o600)
             .create_parent(false);
-        let hidden = format!("{directory}/.memloop-append-{}-{now}", file.id);
+        let hidden = beside(&path, &format!(".memloop-append-{}-{now}", file.id))?;
         let sink = HdfsSink::create(file.session.clone(), &hidden, &options).await?;
-        Ok(Sequel { sink: Box::new(sink), is_empty: true })
+        Ok(Sequel { sink: Box::new(sink), is_empty: true, holder })
     }
 
     pub async fn write(&mut self, data: Bytes) -> Result<()> {
@@ -44,11 +51,18 @@ impl Sequel {
 
     pub async fn join(&mut self, file: &HdfsFile) -> Result<()> {
         self.sink.commit(false).await?;
+        in_time(self.holder.close()).await.map_err(gone)?;
         if self.is_empty {
             return self.sink.file().delete().await;
         }
-        let (session, target) = (&file.session, file.own_path().await?);
-        session.web().concat(&session.user, &target, &self.sink.file().path()).await.map_err(gone)
+        // The file may have been moved, and the two must be in one directory.
+        let (session, old) = (&file.session, self.sink.file().path());
+        let hidden = beside(&file.path(), old.rsplit('/').next().unwrap_or_default())?;
+        if hidden != old {
+            let rename = session.rpc(async |client| client.rename(&old, &hidden, false).await);
+            session.connections.paths.renaming((&old, &hidden), false, rename).await?;
+        }
+        session.web().concat(&session.user, &file.own_path().await?, &hidden).await.map_err(gone)
     }
 
     pub async fn abandon(mut self) {

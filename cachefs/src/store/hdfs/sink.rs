@@ -102,7 +102,10 @@ impl HdfsSink {
 
     /// Returns the file's length, which nobody else can change from now on.
     async fn append(&mut self) -> Result<u64> {
-        let (session, address) = (&self.file.session, self.file.own_address().await?);
+        // An inode address rarely strays, so it is checked only afterwards.
+        let HdfsFile { session, by_path, .. } = &self.file;
+        let address =
+            if *by_path { self.file.own_path().await? } else { self.file.address().await };
         let writer = session.rpc(async |client| client.append(&address).await).await;
         // The library reports another client's lease as a file that exists.
         let mut writer = writer.map_err(|error| gone(error).reading(Kind::Exists, Kind::Busy))?;
@@ -121,7 +124,13 @@ impl HdfsSink {
 
     async fn send(&mut self, data: Bytes) -> std::result::Result<(), Failure> {
         match self.stream.as_mut().ok_or_else(|| crate::Error::from(Kind::BadHandle))? {
-            Stream::Direct(writer) => attempt(writer.write_bytes(data)).await.map(drop),
+            Stream::Direct(writer) => {
+                let sent = attempt(writer.write_bytes(data)).await.map(drop);
+                if sent.is_err() && recovery::has_lost_lease(writer).await {
+                    self.lease.take().inspect(Note::forget);
+                }
+                sent
+            }
             Stream::Relay(relay) => Ok(relay.write(data).await?),
             Stream::Sequel(sequel) => Ok(sequel.write(data).await?),
         }
@@ -146,7 +155,11 @@ impl HdfsSink {
                     let now = file.blocks(0..1).await;
                     now.is_ok_and(|now| !now.is_under_construction && now.file_length == len)
                 };
-                attempt(closing::close(&mut writer, is_committed, is_complete)).await?;
+                let closed = attempt(closing::close(&mut writer, is_committed, is_complete)).await;
+                if closed.is_err() && recovery::has_lost_lease(&mut writer).await {
+                    self.lease.take().inspect(Note::forget);
+                }
+                closed?;
                 if shows {
                     file.session.connections.chunk_sizes.note_own(file, len);
                 }
@@ -171,7 +184,8 @@ impl HdfsSink {
     /// Opens a new stream at what HDFS has kept, and returns what has to be sent again.
     async fn reopen(&mut self, cause: Cause) -> Result<Bytes> {
         self.stream = None;
-        let recovered = recovery::recover(&self.file, &self.tail, cause).await?;
+        let recovered =
+            recovery::recover(&self.file, &self.tail, cause, self.lease.is_some()).await?;
         let stored = self.tail.end() - recovered.missing.len() as u64;
         let gained = stored > self.begun_at;
         self.fruitless_recoveries = if gained { 0 } else { self.fruitless_recoveries + 1 };
@@ -195,7 +209,8 @@ impl HdfsSink {
             tracing::info!("recovering a write to {}: {}", self.file.path(), failure.error);
             let missing = self.reopen(failure.cause).await.map_err(|why| {
                 let first = &failure.error;
-                first.kind.because(format_args!("{first}; the write cannot go on: {why}"))
+                let kind = if why.kind == Kind::Stale { why.kind } else { first.kind };
+                kind.because(format_args!("{first}; the write cannot go on: {why}"))
             })?;
             match self.send(missing).await {
                 Ok(()) => return Ok(()),
@@ -214,24 +229,33 @@ impl Sink for HdfsSink {
 
     async fn begin(&mut self) -> Result<u64> {
         self.witness = None;
-        let chunk_sizes = &self.file.session.connections.chunk_sizes;
-        let layout = Layout { len: self.tail.end(), ..self.target.layout };
-        self.begun_at = if self.is_striped || chunk_sizes.fit(&self.file, layout).await? {
-            self.append().await?
-        } else {
-            self.stream = Some(Stream::Sequel(Sequel::begin(&self.file).await?));
-            self.file.status().await?.length
+        self.begun_at = self.tail.end();
+        let fits = loop {
+            let layout = Layout { len: self.begun_at, ..self.target.layout };
+            let chunk_sizes = &self.file.session.connections.chunk_sizes;
+            let fits = self.is_striped || chunk_sizes.fit(&self.file, layout).await?;
+            self.begun_at = self.append().await?;
+            if self.begun_at == layout.len || self.is_striped {
+                break fits;
+            }
+            // Another client has written it since, and the check must be of that last block.
+            self.tail = Tail::at(self.begun_at);
+            self.commit(false).await?;
         };
+        if !fits && let Some(Stream::Direct(holder)) = self.stream.take() {
+            self.stream = Some(Stream::Sequel(Sequel::begin(&self.file, holder).await?));
+        }
         self.tail = Tail::at(self.begun_at);
         Ok(self.begun_at)
     }
 
     async fn write(&mut self, data: Bytes) -> Result<()> {
         self.tail.push(&data);
-        match self.send(data).await {
-            Err(failure) => self.resume(failure).await,
-            Ok(()) => Ok(()),
+        if let Err(failure) = self.send(data).await {
+            self.resume(failure).await?;
         }
+        self.tail.trim();
+        Ok(())
     }
 
     /// The library has the DataNodes sync each block as it ends, so every commit is durable.
