@@ -63,7 +63,7 @@ final class Merged implements RawKeyValueIterator {
 
   @Override
   public Progress getProgress() {
-    return stored.getProgress();
+    return storedKey != null ? stored.getProgress() : shuffled.getProgress();
   }
 
   @Override

@@ -79,7 +79,6 @@ final class PartitionFile implements RawKeyValueIterator {
         consumed += count;
       }
       buffer.flip();
-      progress.set((float) consumed / length);
     }
     return buffer;
   }
@@ -110,6 +109,8 @@ final class PartitionFile implements RawKeyValueIterator {
 
   @Override
   public Progress getProgress() {
+    // What is only buffered does not count, or Hadoop would never take a small partition for slow.
+    progress.set((float) (consumed - buffer.remaining()) / length);
     return progress;
   }
 
