@@ -1,5 +1,7 @@
 package io.memloop.examples;
 
+import static java.util.stream.Collectors.toList;
+
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -43,14 +45,35 @@ public final class EdgeInputFormat extends FileInputFormat<Text, Text> {
     return new Reader();
   }
 
-  /** Fails if the first lines of the first files are ambiguous. */
+  /** Fails if the first lines of the first files are ambiguous, or the files disagree. */
   static void check(Configuration conf, Path edges) throws IOException {
     Job job = Job.getInstance(conf);
     addInputPath(job, edges);
-    List<FileStatus> files = new EdgeInputFormat().listStatus(job);
-    for (FileStatus file : files.subList(0, Math.min(FILES_CHECKED_FIRST, files.size()))) {
-      if (file.isFile()) {
-        new EdgeFile(conf, file.getPath()).layout();
+    List<EdgeFile> files =
+        new EdgeInputFormat()
+            .listStatus(job).stream()
+                .filter(FileStatus::isFile)
+                .map(FileStatus::getPath)
+                .sorted()
+                .map(path -> new EdgeFile(conf, path))
+                .collect(toList());
+    for (EdgeFile file : files.subList(0, Math.min(FILES_CHECKED_FIRST, files.size()))) {
+      EdgeLayout layout = file.layout();
+      if (layout.movesColumns()) {
+        checkAgainst(layout, file, files);
+        return;
+      }
+    }
+  }
+
+  /** A task sees only its own file, so this reads the first lines of them all. */
+  private static void checkAgainst(EdgeLayout layout, EdgeFile headed, List<EdgeFile> files)
+      throws IOException {
+    for (EdgeFile file : files) {
+      try {
+        file.layout().checkAgainst(layout, headed.toString());
+      } catch (UnclearLineException e) {
+        throw file.located(e);
       }
     }
   }

@@ -23,6 +23,15 @@ final class EdgeLayout {
   /** The usual number of fields. */
   private int width;
 
+  /** The number of fields in a row with no value missing: the header's, or else the most seen. */
+  private int fullWidth;
+
+  /** A row with more fields is malformed. */
+  private final int mostFields;
+
+  /** Null if the file has none. */
+  private final Line firstRow;
+
   /** Null if there is none. */
   private final Header header;
 
@@ -54,10 +63,16 @@ final class EdgeLayout {
                 Comparator.<Integer>comparingInt(one -> Collections.frequency(widths, one))
                     .thenComparingInt(one -> one))
             .orElse(2);
+    fullWidth = widths.stream().max(Comparator.naturalOrder()).orElse(2);
     header = options.header == null ? findHeader(head, lines) : givenHeader(head);
     lines.removeIf(line -> header != null && line.offset <= header.line.offset);
+    if (header != null) {
+      fullWidth = hasNumberedColumns() ? Math.max(width, header.names.size()) : header.names.size();
+    }
+    mostFields = findMostFields();
     columns = findColumns(lines);
     titleEnd = header == null ? firstRowOf(lines) : header.line.offset;
+    firstRow = lines.stream().filter(line -> !isTitle(line)).findFirst().orElse(null);
     if (header != null && separator == '\t') {
       width = Math.max(width, widthOf(String.join("\t", header.names)));
     }
@@ -66,6 +81,19 @@ final class EdgeLayout {
             .map(line -> EdgeLines.marks(line.content))
             .filter(marks -> marks.indexOf(separator) >= 0)
             .collect(joining());
+  }
+
+  private boolean hasNumberedColumns() {
+    return options.columns != null && Arrays.stream(options.columns).allMatch(EdgeLayout::isNumber);
+  }
+
+  private int findMostFields() {
+    if (header == null || options.adjacency) {
+      return Integer.MAX_VALUE;
+    }
+    // A header may end in columns that have no name.
+    int cells = separator == '\t' ? 0 : EdgeLines.fields(header.line.content, separator).size();
+    return Math.max(fullWidth, cells);
   }
 
   private long firstRowOf(List<Line> lines) {
@@ -85,8 +113,12 @@ final class EdgeLayout {
 
   private List<String> fields(String content) {
     List<String> fields = EdgeLines.fields(content, separator);
-    // Tabs that only line up columns separate no fields.
-    if (separator == '\t' && fields.size() != width) {
+    // Tabs only line up columns if the row is full without them. Otherwise a value is missing.
+    if (separator == '\t'
+        && (options.adjacency
+            ? fields.size() != width
+            : fields.size() > fullWidth
+                && fields.size() - Collections.frequency(fields, "") >= fullWidth)) {
       fields.removeIf(String::isEmpty);
     }
     return trimmed(fields);
@@ -126,7 +158,8 @@ final class EdgeLayout {
           break;
         }
       } else if ((at == 0 || found == at - 1 || rows.get(at - 1).size() < 2)
-          && Header.isAboveNumbers(row, rows.subList(at + 1, rows.size()))) {
+          && (Header.namesEdges(row)
+              || Header.isAboveNumbers(row, rows.subList(at + 1, rows.size())))) {
         found = at;
       }
     }
@@ -143,13 +176,41 @@ final class EdgeLayout {
     if (found >= 0) {
       return new Header(lines.get(found), rows.get(found));
     }
-    // SNAP and NumPy write the header as the last comment.
+    Header comment = commentHeader(head, lines);
+    if (comment == null && !options.adjacency) {
+      checkFirstRow(head, lines, rows);
+    }
+    return comment;
+  }
+
+  /** SNAP and NumPy write the header as the last comment. Null if there is none. */
+  private Header commentHeader(List<Line> head, List<Line> lines) {
     int first = lines.isEmpty() ? 0 : head.indexOf(lines.get(0));
-    Header comment = first == 0 ? null : headerAt(head.get(first - 1));
-    boolean fits = comment != null && comment.names.size() == width && !options.adjacency;
-    return fits && (Header.namesBothEnds(comment.names) || hasGivenNames(comment.names))
+    if (first == 0 || options.adjacency) {
+      return null;
+    }
+    Header comment = headerAt(head.get(first - 1));
+    List<String> names = comment.names;
+    boolean fits = names.size() == width;
+    return fits && (Header.namesBothEnds(names) || Header.namesEdges(names) || hasGivenNames(names))
         ? comment
         : null;
+  }
+
+  private void checkFirstRow(List<Line> head, List<Line> lines, List<List<String>> rows)
+      throws UnclearLineException {
+    int at = 0;
+    while (at < rows.size() && rows.get(at).size() < 2) {
+      at++;
+    }
+    if (at < Math.min(Header.TOP_LINES, rows.size())
+        && Header.mayBeAbove(rows.get(at), rows.subList(at + 1, rows.size()))) {
+      throw new UnclearLineException(
+          lines.get(at),
+          "this could be a header or an edge; give --header "
+              + (head.indexOf(lines.get(at)) + 1)
+              + " or --header none");
+    }
   }
 
   private boolean hasGivenNames(List<String> row) {
@@ -172,7 +233,8 @@ final class EdgeLayout {
     if (header == null || (options.adjacency && !Header.namesBothEnds(header.names))) {
       return new int[] {0, 1};
     }
-    int[] named = header.columns();
+    List<List<String>> sample = rows.stream().map(row -> fields(row.content)).collect(toList());
+    int[] named = header.columns(sample);
     if (options.adjacency) {
       if (named[0] != 0 && !(options.undirected && named[1] == 0)) {
         throw new UnclearLineException(header.line, "--adjacency needs the source column first");
@@ -184,7 +246,9 @@ final class EdgeLayout {
         header.names.size() > width
             ? separator == ' ' && named[0] + named[1] > 1
             : header.names.size() == width - 1 && areNumbered(rows);
-    if (isShifted) {
+    boolean lacksNames =
+        sample.size() > 1 && sample.stream().allMatch(row -> row.size() > mostFields);
+    if (isShifted || lacksNames) {
       throw header.unclear("the header and the rows have different numbers of columns");
     }
     return named;
@@ -204,6 +268,28 @@ final class EdgeLayout {
           rows.get(0), "no header has both names of --columns; give numbers, or --header LINE");
     }
     return header.columnNamed(column);
+  }
+
+  /** Whether a header chose other columns than a file without one would be read by. */
+  boolean movesColumns() {
+    boolean isUsual =
+        options.undirected ? columns[0] + columns[1] == 1 : columns[0] == 0 && columns[1] == 1;
+    return options.columns == null && !options.adjacency && !isUsual;
+  }
+
+  /** Fails if this file has no header, and could be more rows of {@code other}, which has. */
+  void checkAgainst(EdgeLayout other, String otherName) throws UnclearLineException {
+    if (header == null
+        && firstRow != null
+        && fullWidth > Math.max(other.columns[0], other.columns[1])) {
+      throw new UnclearLineException(
+          firstRow,
+          String.format(
+              "this file has no header, so its first two columns would be read, but the header of"
+                  + " %s chooses others; give --columns %s,%s to read those in every file, or give"
+                  + " each file a header",
+              otherName, other.columns[0] + 1, other.columns[1] + 1));
+    }
   }
 
   /** Files that were joined end to end repeat it. */
@@ -263,6 +349,7 @@ final class EdgeLayout {
   /** A source and its targets; none if the line is malformed. */
   List<String> vertices(Line line, List<String> fields) {
     if (isTitle(line)
+        || fields.size() > mostFields
         || (!options.adjacency && fields.size() <= Math.max(columns[0], columns[1]))) {
       return Collections.emptyList();
     }

@@ -1,5 +1,6 @@
 package io.memloop.examples;
 
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -10,6 +11,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
@@ -99,6 +101,16 @@ class EdgeInputFormatTest {
         "id\tlabel\tsrc\tdst\n1\t\ta\tb\n2\t\tc\td",
         "start,end,source,target\n1,2,a,b\n3,4,c,d",
         "id,person,friend,weight\n1,a,b,5\n2,c,d,6",
+        "id,friend_id,since\na,b,2019\nc,d,2020",
+        "edge_id,follower,followee\ne1,a,b\ne2,c,d",
+        "# edge_id follower followee\ne1 a b\ne2 c d",
+        "id,type,from,to\n1,x,a,b\n2,y,c,d",
+        "id,start,destination\n1,a,b\n2,c,d",
+        "from,to,start,end\na,b,1,2\nc,d,3,4",
+        "start_node,end_node,source\na,b,web\nc,d,web",
+        "source,target,\na,b,x\nc,d,y",
+        "source\t\ttarget\na\t\t\tb\nc\td",
+        "a,b,type\nc,d,type",
         "FromNodeId ToNodeId\na b\nc d",
         "# a graph\n# id source target\n1 a b\n2 c d",
         "# links from one page to another\na b\nc d",
@@ -121,6 +133,8 @@ class EdgeInputFormatTest {
         arguments("New York,Los Angeles", "New York>Los Angeles"),
         arguments("\"say \"\"x\"\"\",\"Flat #4\"", "say \"x\">Flat #4"),
         arguments("\"Weird Al\" Y\tb", "\"Weird Al\" Y>b"),
+        arguments("id,friend_id,since\n1,2,2019", "1>2"),
+        arguments("id,parent_id,name\n2,1,Books", "2>1"),
         arguments("citing cited\n1 2", "1>2"),
         arguments("ann bob\nbob cy", "ann>bob|bob>cy"));
   }
@@ -143,6 +157,16 @@ class EdgeInputFormatTest {
         arguments("src,src_id,dst,dst_id\na,1,b,2", 1, "columns=2,4", "1>2"),
         arguments("from to\n\"1\" a b\n\"2\" c d", 1, "columns=2,3", "a>b|c>d"),
         arguments("from id to id w\n1 2 3\n4 5 6", 1, "columns=1,2", "1>2|4>5"),
+        arguments("caller,callee,start,end\na,b,1,2", 1, "columns=caller,callee", "a>b"),
+        arguments("u,v,from,to\n1,2,1990,1995", 1, "columns=u,v", "1>2"),
+        arguments("source,sink,start,end\na,b,1,2", 1, "columns=1,2", "a>b"),
+        arguments("id,friend_id,from,to\n1,2,1990,1995", 1, "columns=1,2", "1>2"),
+        arguments("id,boss,city,weight\n1,2,Reno,5", 1, "columns=id,boss", "1>2"),
+        arguments("id,tag,note\n1,java,new", 1, "columns=id,tag", "1>java"),
+        arguments("row,col,value\n1,2,5", 1, "columns=row,col", "1>2"),
+        arguments("source,target\na,b,5\nc,d,6", 1, "columns=1,2", "a>b|c>d"),
+        arguments("follower,followee,type\na,b,close", 1, "header=1", "a>b"),
+        arguments("user_id,friend_id\na,b", 1, "header=1", "a>b"),
         arguments("a start\n\nstart end", 3, "header=none", "a>start|start>end"),
         arguments("Report,May\nfrom,to\na,b", 2, "header=2", "a>b"));
   }
@@ -172,6 +196,57 @@ class EdgeInputFormatTest {
   void aLineWithAMissingValueIsSkippedAndCounted(String line) throws Exception {
     assertEquals("a>b|c>d", edges("a\tb\t1\n" + line + "\nc\td\t1"));
     assertEquals(1, counters.findCounter(EdgeInputFormat.Lines.MALFORMED).getValue());
+  }
+
+  static Stream<Arguments> misfits() {
+    return Stream.of(
+        arguments("source\ttarget\tweight\tnote\na\tb\t1\tx\nb\t\t2", "a>b", 1),
+        arguments("source\ttarget\tweight\tnote\nb\t\t2", "", 1),
+        arguments("1\t2\t0.5\n2\t\t0.7", "1>2", 1),
+        arguments("1\t2\t0.5\n2\t\t0.7\n3\t\t0.9", "1>2", 2),
+        arguments("1\t2\t0.5\n2\t\t0.7\t\n3\t4\n4\t5", "1>2|3>4|4>5", 1),
+        arguments("source target weight\nNew York Boston 3", "", 1),
+        arguments("source target weight\na b 1\nNew York Boston 3", "a>b", 1),
+        arguments("source,target\na,b\nSmith, A,c", "a>b", 1));
+  }
+
+  @ParameterizedTest
+  @MethodSource("misfits")
+  void aRowThatDoesNotFitTheColumnsIsSkippedAndCounted(String text, String wanted, int malformed)
+      throws Exception {
+    assertEquals(wanted, edges(text));
+    assertEquals(malformed, counters.findCounter(EdgeInputFormat.Lines.MALFORMED).getValue());
+  }
+
+  private void checkParts(Configuration conf, List<String> parts) throws IOException {
+    for (int at = 0; at < parts.size(); at++) {
+      File file = new File(directory, String.format("part-%02d", at));
+      Files.write(file.toPath(), parts.get(at).getBytes(StandardCharsets.UTF_8));
+    }
+    EdgeInputFormat.check(conf, new Path(directory.toURI()));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 25})
+  void aPartWithoutTheHeaderThatMovesTheColumnsIsRefused(int headed) throws Exception {
+    List<String> parts = new ArrayList<>(Collections.nCopies(headed, "id,source,target\n1,a,b"));
+    parts.add("# more\n3,c,d");
+    Configuration conf = new Configuration(false);
+    String message = assertThrows(IOException.class, () -> checkParts(conf, parts)).getMessage();
+    assertTrue(message.contains(headed + ", line 2: "), message);
+    assertTrue(message.contains("part-00 chooses others; give --columns 2,3"), message);
+    conf.set("edges.columns", "2,3");
+    checkParts(conf, parts);
+    assertEquals("a>b", edges(parts.get(0), "columns=2,3"));
+    assertEquals("c>d", edges(parts.get(headed), "columns=2,3"));
+  }
+
+  @Test
+  void partsMayDifferWhereEachIsClear() {
+    Configuration conf = new Configuration(false);
+    assertDoesNotThrow(() -> checkParts(conf, Arrays.asList("source,target,w\na,b,1", "c,d,2")));
+    assertDoesNotThrow(
+        () -> checkParts(conf, Arrays.asList("id,from,to\n1,a,b", "to,from\nd,c", "e f", "")));
   }
 
   @Test
