@@ -17,7 +17,8 @@ PRINCIPALS = {
 
 
 class SecureCluster(Cluster):
-    CLOCK_SKEW_SECONDS = 2
+    # A NameNode that has just started takes some seconds to look at its first ticket.
+    CLOCK_SKEW_SECONDS = 10
 
     def __init__(self, spec):
         super().__init__(spec)

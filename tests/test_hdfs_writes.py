@@ -2,14 +2,13 @@
 
 import os
 import signal
-from contextlib import suppress
 
 import pytest
 
 from localcluster import cluster as clusters
 from localcluster.client import finish
-from localcluster.spec import TARGET, ClusterError, Host, Spec
-from support import MIB, eventually, noise
+from localcluster.spec import TARGET, Host, Spec
+from support import MIB, noise
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
 
@@ -43,13 +42,12 @@ def test_a_writer_whose_lease_was_taken_leaves_its_successor_alone(client, hdfs,
     first, second = mount_on(hdfs, block_size="32m"), mount_on(hdfs)
     # Started first, since a child that inherits the file would complete it.
     wait = f"until [ -e {local}/go ]; do sleep 0.05; done"
-    taking = client.start("sh", "-c", f"{wait}; hdfs debug recoverLease -path {hdfs.root}/f")
+    recover = f"hdfs org.apache.hadoop.hdfs.tools.DebugAdmin recoverLease -path {hdfs.root}/f"
+    taking = client.start("sh", "-c", f"{wait}; {recover} -retries 5", stock=True)
     fenced = os.open(first.data / "f", os.O_WRONLY | os.O_CREAT)
     os.write(fenced, noise(MIB))
     (local / "go").touch()
-    with suppress(ClusterError):  # It ends with 1 if recovery has only begun.
-        finish(taking)
-    eventually(lambda: hdfs.is_closed("f"), seconds=60)
+    finish(taking)
     kept = hdfs.get("f")
     with (second.data / "f").open("ab", buffering=0) as successor:
         successor.write(noise(MIB, 1))

@@ -57,7 +57,7 @@ def test_each_caller_is_itself_through_the_keytabs_proxy(mount):
 def test_the_login_outlasts_its_tickets(mount):
     (mount.data / "lasting").write_bytes(DATA)
     for user in ("daemon", "bin"):
-        time.sleep(TICKET_SECONDS + 3)
+        time.sleep(TICKET_SECONDS + SecureCluster.CLOCK_SKEW_SECONDS + 1)
         mount.run("evict", mount.data / "lasting")
         # A new user needs a new connection, and so a ticket that is still good.
         with acting_as(pwd.getpwnam(user).pw_uid):

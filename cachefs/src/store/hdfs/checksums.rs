@@ -132,7 +132,7 @@ impl ChunkSizes {
         None
     }
 
-    /// Where the block's size cannot be learnt, it is taken to be the site's.
+    /// False also if the DataNodes do not tell, since a new block is always safe.
     pub async fn fit(&self, file: &HdfsFile, layout: Layout) -> Result<bool> {
         if layout.len == 0 || self.own.lock().contains(&(file.id, layout.len)) {
             return Ok(true);
@@ -148,8 +148,8 @@ impl ChunkSizes {
             }
             // The append will be refused, or will start a new block.
             Some(_) => return Ok(true),
-            None => None,
+            None => Some(self.configured),
         };
-        Ok(size.unwrap_or(self.configured) == self.of_library(&file.session).await?)
+        Ok(size == Some(self.of_library(&file.session).await?))
     }
 }

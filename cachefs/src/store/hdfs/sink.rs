@@ -175,6 +175,9 @@ impl HdfsSink {
                     sequel.abandon().await;
                     return Err(error.into());
                 }
+                if len > self.begun_at {
+                    file.session.connections.chunk_sizes.note_own(file, len);
+                }
             }
             None => {}
         }

@@ -106,16 +106,13 @@ final class MemLoopRunner extends YARNRunner {
     if (shipped != null) {
       shipped.addToClassPath(submission.getAMContainerSpec().getEnvironment(), jobConf);
     }
-    // An uber job has nothing to place, but a loop needs its counters.
-    if (!isUber(jobConf) || loopTag != null) {
-      ContainerLaunchContext master = submission.getAMContainerSpec();
-      List<String> commands = new ArrayList<>(master.getCommands());
-      commands.replaceAll(
-          command ->
-              command.replace(
-                  MRJobConfig.APPLICATION_MASTER_CLASS, MemLoopAppMaster.class.getName()));
-      master.setCommands(commands);
-    }
+    ContainerLaunchContext master = submission.getAMContainerSpec();
+    List<String> commands = new ArrayList<>(master.getCommands());
+    commands.replaceAll(
+        command ->
+            command.replace(
+                MRJobConfig.APPLICATION_MASTER_CLASS, MemLoopAppMaster.class.getName()));
+    master.setCommands(commands);
     if (loopTag != null) {
       Set<String> tags = new HashSet<>(submission.getApplicationTags());
       tags.add(loopTag);
