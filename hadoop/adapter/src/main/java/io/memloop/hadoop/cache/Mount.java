@@ -101,6 +101,11 @@ final class Mount {
     }
   }
 
+  /** Starts a call that opens no entry. A mount that does not know it declines it. */
+  CompletableFuture<?> tell(String name, Json arguments) {
+    return start(() -> exchange(name, arguments, null));
+  }
+
   private Ticket exchange(String name, Json arguments, OpenOption mode) throws IOException {
     File hidden = new File(checkedMountpoint(), ".memloop");
     try (RandomAccessFile control = new RandomAccessFile(new File(hidden, "control"), "rw")) {

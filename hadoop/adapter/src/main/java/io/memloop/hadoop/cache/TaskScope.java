@@ -61,6 +61,11 @@ public final class TaskScope {
     return opened.size() < MOST_FILES_COUNTED && opened.add(file);
   }
 
+  /** How many files of HDFS the task has opened, apart from its job's staged ones. */
+  int openedFiles() {
+    return opened.size();
+  }
+
   /** In a task, starts the one thread that runs beside it, and is interrupted at its end. */
   public void accompany(String name, Runnable work) {
     Thread thread = new Thread(work, name);
