@@ -30,7 +30,7 @@ def test_the_manual_has_every_command_flag_and_setting():
     text = "".join(page.read_text() for page in PAGES)
     commands = set(re.findall(r"^  ([a-z-]+)  ", memloop("--help").stdout, re.M)) - {"help"}
     flags = {f for one in commands for f in re.findall(r"--[a-z-]+", memloop(one, "--help").stdout)}
-    settings = next(REPO.glob("hadoop/**/common/Settings.java")).read_text()
+    settings = "".join(file.read_text() for file in REPO.glob("hadoop/**/*Settings.java"))
     keys = re.findall(r'"(memloop\.[a-z.]+)"', settings)
     assert min(map(len, (commands, flags, keys))) > 10
     assert [

@@ -5,6 +5,7 @@ import io.memloop.hadoop.cache.Streams;
 import io.memloop.hadoop.common.Coordinator;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.progress.Beacon;
+import io.memloop.hadoop.reuse.SettingsWatch;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.URI;
@@ -45,6 +46,7 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
     boolean places =
         Settings.isOn(conf, Settings.PLACEMENT) && conf.get(Settings.COORDINATOR) != null;
     coordinator = places ? new Coordinator(conf) : null;
+    SettingsWatch.start(conf);
   }
 
   @Override
@@ -115,6 +117,14 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
         blockSize,
         super.createNonRecursive(
             file, permission, flags, bufferSize, replication, blockSize, progress));
+  }
+
+  @Override
+  public void close() throws IOException {
+    if (streams != null) {
+      streams.stopGathering();
+    }
+    super.close();
   }
 
   @Override

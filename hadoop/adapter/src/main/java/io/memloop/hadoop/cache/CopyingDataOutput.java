@@ -2,22 +2,48 @@ package io.memloop.hadoop.cache;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.util.Set;
 import org.apache.hadoop.hdfs.DFSOutputStream;
 import org.apache.hadoop.hdfs.client.HdfsDataOutputStream;
 
 /** Writes to HDFS as ever, and gives a {@link Copy} every byte that HDFS has taken. */
 final class CopyingDataOutput extends HdfsDataOutputStream {
   private final HdfsDataOutputStream plain;
+  private final Gatherer gatherer;
 
-  CopyingDataOutput(HdfsDataOutputStream plain, Copy copy) throws IOException {
+  /** {@code gathering} is null where small writes must reach HDFS's stream one by one. */
+  CopyingDataOutput(HdfsDataOutputStream plain, Copy copy, Set<Gatherer> gathering)
+      throws IOException {
     super((DFSOutputStream) plain.getWrappedStream(), null);
     this.plain = plain;
-    out = new Tee(plain, copy);
+    gatherer = new Gatherer(new Tee(plain, copy), gathering);
+    out = gatherer;
   }
 
   @Override
   public long getPos() {
-    return plain.getPos();
+    synchronized (gatherer) {
+      return plain.getPos() + gatherer.gathered();
+    }
+  }
+
+  @Override
+  public void hflush() throws IOException {
+    gatherer.drain();
+    super.hflush();
+  }
+
+  @Override
+  public void hsync() throws IOException {
+    gatherer.drain();
+    super.hsync();
+  }
+
+  /** Its caller may write to HDFS's own stream, flush it or close it at any time. */
+  @Override
+  public OutputStream getWrappedStream() {
+    gatherer.stop();
+    return super.getWrappedStream();
   }
 
   private static final class Tee extends OutputStream {
@@ -31,13 +57,13 @@ final class CopyingDataOutput extends HdfsDataOutputStream {
     }
 
     @Override
-    public synchronized void write(int value) throws IOException {
+    public void write(int value) throws IOException {
       oneByte[0] = (byte) value;
       write(oneByte, 0, 1);
     }
 
     @Override
-    public synchronized void write(byte[] bytes, int offset, int count) throws IOException {
+    public void write(byte[] bytes, int offset, int count) throws IOException {
       try {
         hdfs.write(bytes, offset, count);
       } catch (IOException | RuntimeException e) {
@@ -53,7 +79,7 @@ final class CopyingDataOutput extends HdfsDataOutputStream {
     }
 
     @Override
-    public synchronized void close() throws IOException {
+    public void close() throws IOException {
       try {
         hdfs.close();
         copy.publish();

@@ -7,6 +7,8 @@ import io.memloop.hadoop.common.Settings;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
@@ -35,6 +37,7 @@ public final class Streams {
   private final boolean writes;
   private final Path history;
   private final List<Path> prefixes = new ArrayList<>();
+  private final Set<Gatherer> gathering = ConcurrentHashMap.newKeySet();
 
   public Streams(FileSystem fs, Configuration conf, FileSystem.Statistics hdfsStatistics)
       throws IOException {
@@ -117,6 +120,14 @@ public final class Streams {
       return plain;
     }
     Copy copy = new Copy(mount, blockSize, () -> reference(path, WrittenFile.keyOf(plain)));
-    return new CopyingDataOutput((HdfsDataOutputStream) plain, copy);
+    return new CopyingDataOutput(
+        (HdfsDataOutputStream) plain, copy, job.isEmpty() ? null : gathering);
+  }
+
+  /**
+   * HDFS's client closes the files that a task has left open, with all that was written to them.
+   */
+  public void stopGathering() {
+    gathering.forEach(Gatherer::stop);
   }
 }

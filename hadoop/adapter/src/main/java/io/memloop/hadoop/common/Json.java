@@ -40,6 +40,13 @@ public final class Json {
     return new Json(fields);
   }
 
+  /** A copy with one more field. */
+  public Json with(String name, Object value) {
+    Map<Object, Object> more = new LinkedHashMap<>(fields);
+    more.put(name, plain(value));
+    return new Json(more);
+  }
+
   private static Object plain(Object value) {
     if (value instanceof Iterable) {
       List<Object> items = new ArrayList<>();

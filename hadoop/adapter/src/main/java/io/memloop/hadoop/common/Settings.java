@@ -20,6 +20,7 @@ public final class Settings {
   public static final String REUSE_IGNORE = "memloop.reuse.ignore";
   public static final String COMPARE = "memloop.compare.enabled";
   public static final String SORT = "memloop.sort.enabled";
+  public static final String SHUFFLE = "memloop.shuffle.enabled";
   public static final String PROGRESS = "memloop.progress.enabled";
   public static final String POOL = "memloop.pool.enabled";
 
@@ -58,7 +59,7 @@ public final class Settings {
     return Math.max(1000, millis(conf, "memloop.pool.timeout", "30s"));
   }
 
-  private static long millis(Configuration conf, String key, String fallback) {
+  public static long millis(Configuration conf, String key, String fallback) {
     try {
       return Math.max(0, conf.getTimeDuration(key, fallback, TimeUnit.MILLISECONDS));
     } catch (NumberFormatException e) {

@@ -24,8 +24,17 @@ import org.apache.hadoop.mapreduce.split.SplitMetaInfoReader;
 public final class StagedSplit {
   private final JobSplit.TaskSplitMetaInfo meta;
 
-  /** Empty if the split is not made of files. */
+  /** The ranges of files in it, through the wrappers of {@code MultipleInputs}, Pig and Hive. */
   public final List<FileSplit> pieces = new ArrayList<>();
+
+  /** The class of a part of it that is not known to be made of files; null if it has none. */
+  public String opaque;
+
+  /**
+   * Null unless it is just one range, as Hadoop's older API makes them. Then it names the format
+   * and the mapper under {@code MultipleInputs}, and is otherwise empty.
+   */
+  public String rangeReader;
 
   /** Covers its class, its ranges and, under {@code MultipleInputs}, its format and mapper. */
   public final String digest;
@@ -37,7 +46,7 @@ public final class StagedSplit {
     DataInputBuffer in = new DataInputBuffer();
     in.reset(all, start, all.length - start);
     try {
-      addPieces(deserialize(conf.getClassByName(Text.readString(in)), in, conf));
+      addPieces(deserialize(conf.getClassByName(Text.readString(in)), in, conf), "");
     } catch (ReflectiveOperationException e) {
       throw new IOException("cannot read the job's splits: " + e, e);
     }
@@ -51,26 +60,46 @@ public final class StagedSplit {
     return deserializer.deserialize(null);
   }
 
-  private void addPieces(Object split) throws ReflectiveOperationException {
-    if (split instanceof FileSplit) {
+  private void addPieces(Object split, String reader) throws ReflectiveOperationException {
+    String type = split.getClass().getName();
+    if (type.matches("org\\.apache\\.hadoop\\..*\\.TaggedInputSplit")) {
+      String tag = call(split, "getInputFormatClass") + " " + call(split, "getMapperClass");
+      addPieces(call(split, "getInputSplit"), reader == null ? null : reader + tag);
+    } else if (type.matches("org\\.apache\\.pig\\..*\\.PigSplit")) {
+      addEach(split, "getNumPaths", "getWrappedSplit");
+    } else if (type.matches("org\\.apache\\.hadoop\\.hive\\..*\\.BucketizedHiveInputSplit")) {
+      addEach(split, "getNumSplits", "getSplit");
+    } else if (type.matches("org\\.apache\\.hadoop\\.hive\\..*\\$HiveInputSplit")) {
+      addPieces(call(split, "getInputSplit"), null);
+    } else if (split instanceof FileSplit) {
       pieces.add((FileSplit) split);
     } else if (split instanceof org.apache.hadoop.mapred.FileSplit) {
       org.apache.hadoop.mapred.FileSplit file = (org.apache.hadoop.mapred.FileSplit) split;
       pieces.add(new FileSplit(file.getPath(), file.getStart(), file.getLength(), null));
+      rangeReader = split.getClass() == org.apache.hadoop.mapred.FileSplit.class ? reader : null;
     } else if (split instanceof CombineFileSplit) {
       CombineFileSplit files = (CombineFileSplit) split;
       for (int i = 0; i < files.getNumPaths(); i++) {
         pieces.add(new FileSplit(files.getPath(i), files.getOffset(i), files.getLength(i), null));
       }
-    } else if (split
-        .getClass()
-        .getName()
-        .matches("org\\.apache\\.hadoop\\..*\\.TaggedInputSplit")) {
-      // MultipleInputs wraps each split in a class that is not public.
-      Method unwrap = split.getClass().getMethod("getInputSplit");
-      unwrap.setAccessible(true);
-      addPieces(unwrap.invoke(split));
+    } else {
+      opaque = type;
     }
+  }
+
+  private void addEach(Object wrapper, String count, String getter)
+      throws ReflectiveOperationException {
+    Method part = wrapper.getClass().getMethod(getter, int.class);
+    for (int i = 0, parts = (Integer) call(wrapper, count); i < parts; i++) {
+      addPieces(part.invoke(wrapper, i), null);
+    }
+  }
+
+  /** Some of the wrappers' classes are not public. */
+  private static Object call(Object wrapper, String getter) throws ReflectiveOperationException {
+    Method method = wrapper.getClass().getMethod(getter);
+    method.setAccessible(true);
+    return method.invoke(wrapper);
   }
 
   public String[] hosts() {

@@ -50,6 +50,13 @@ public class CountingListener extends TaskAttemptListenerImpl {
   }
 
   @Override
+  public void reportDiagnosticInfo(TaskAttemptID attempt, String message) throws IOException {
+    if (!tallies.testimony.hear(attempt, message)) {
+      super.reportDiagnosticInfo(attempt, message);
+    }
+  }
+
+  @Override
   public MapTaskCompletionEventsUpdate getMapCompletionEvents(
       JobID job, int first, int most, TaskAttemptID reducer) throws IOException {
     if (most == LoopShuffle.HAS_PARTITION) {

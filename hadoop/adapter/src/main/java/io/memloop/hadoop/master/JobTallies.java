@@ -31,6 +31,8 @@ public final class JobTallies {
   private static final String FILE_SYSTEMS = FileSystemCounter.class.getName();
   private static final String GROUP = MemLoopCounter.class.getName();
 
+  final Testimony testimony = new Testimony();
+
   private final ShownCounters shown;
   private final Map<TaskAttemptId, Counts> attempts = new HashMap<>();
   private final Set<TaskAttemptId> recovered = new HashSet<>();

@@ -20,11 +20,25 @@ import org.apache.hadoop.mapreduce.v2.app.job.Task;
 import org.apache.hadoop.mapreduce.v2.app.job.TaskAttempt;
 import org.apache.hadoop.mapreduce.v2.util.MRBuilderUtils;
 
-/** What the master of a loop's job writes when the job has succeeded. */
+/** What a master writes for a loop's driver, and for later jobs, when its job has succeeded. */
 final class LoopReport {
   private LoopReport() {}
 
   static void write(Configuration conf, Job job, JobTallies tallies) throws IOException {
+    if (conf.get(StepKeys.REPORTS) != null) {
+      tellDriver(conf, job, tallies);
+    }
+    ReusedMaps reused = ReusedMaps.of(conf);
+    // A later master does not know what the maps did whose output an earlier one's reducers stored.
+    if (reused != null
+        && reused.stores
+        && conf.getInt(MRJobConfig.APPLICATION_ATTEMPT_ID, 1) == 1) {
+      publish(conf, job, tallies, reused);
+    }
+  }
+
+  private static void tellDriver(Configuration conf, Job job, JobTallies tallies)
+      throws IOException {
     Counts counts = new Counts().add(job.getAllCounters());
     // The driver gets these even if the job had no room for them.
     String group = MemLoopCounter.class.getName();
@@ -38,13 +52,6 @@ final class LoopReport {
             });
     Json report = Json.of("counters", counts.toJson(), "discarded", discardedReduces(job));
     StepKeys.report(conf, job.getID() + StepKeys.COUNTED, report);
-    ReusedMaps reused = ReusedMaps.of(conf);
-    // A later master does not know what the maps did whose output an earlier one's reducers stored.
-    if (reused != null
-        && reused.stores
-        && conf.getInt(MRJobConfig.APPLICATION_ATTEMPT_ID, 1) == 1) {
-      publish(conf, job, tallies, reused);
-    }
   }
 
   /** The attempts whose output is not the job's, such as the slower of a speculative pair. */
@@ -71,6 +78,6 @@ final class LoopReport {
         reported.add(tallies.of(task));
       }
     }
-    Manifest.publish(conf, reused.cache, maps, reported);
+    Manifest.publish(conf, reused.cache, maps, reported, tallies.testimony.of(reused.numbers()));
   }
 }

@@ -4,7 +4,7 @@ import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.common.Interpose;
 import io.memloop.hadoop.common.Plan;
 import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
@@ -12,12 +12,14 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.ipc.CallerContext;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.OutputCommitter;
 import org.apache.hadoop.mapreduce.jobhistory.JobHistoryParser.TaskInfo;
 import org.apache.hadoop.mapreduce.v2.api.records.TaskId;
 import org.apache.hadoop.mapreduce.v2.app.AppContext;
 import org.apache.hadoop.mapreduce.v2.app.MRAppMaster;
 import org.apache.hadoop.mapreduce.v2.app.TaskAttemptListener;
 import org.apache.hadoop.mapreduce.v2.app.client.ClientService;
+import org.apache.hadoop.mapreduce.v2.app.commit.CommitterEvent;
 import org.apache.hadoop.mapreduce.v2.app.job.Job;
 import org.apache.hadoop.mapreduce.v2.app.job.JobStateInternal;
 import org.apache.hadoop.mapreduce.v2.app.job.impl.JobImpl;
@@ -34,6 +36,7 @@ import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.event.Dispatcher;
+import org.apache.hadoop.yarn.event.EventHandler;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -187,6 +190,14 @@ public class MemLoopAppMaster extends MRAppMaster {
   }
 
   @Override
+  protected EventHandler<CommitterEvent> createCommitterEventHandler(
+      AppContext context, OutputCommitter committer) {
+    ReusedMaps verified = ReusedMaps.toVerify(getConfig());
+    EventHandler<CommitterEvent> hadoops = super.createCommitterEventHandler(context, committer);
+    return verified == null ? hadoops : new VerifyingCommitter(context, hadoops, verified, tallies);
+  }
+
+  @Override
   protected Dispatcher createDispatcher() {
     Dispatcher dispatcher = newDispatcher();
     tallies = new JobTallies(new ShownCounters(this, dispatcher, internals));
@@ -206,7 +217,7 @@ public class MemLoopAppMaster extends MRAppMaster {
     tallies.logUnlessShown(job);
     boolean succeeded =
         job instanceof JobImpl && ((JobImpl) job).getInternalState() == JobStateInternal.SUCCEEDED;
-    if (succeeded && getConfig().get(StepKeys.REPORTS) != null) {
+    if (succeeded) {
       try {
         LoopReport.write(getConfig(), job, tallies);
       } catch (IOException | RuntimeException e) {

@@ -3,7 +3,9 @@ package io.memloop.hadoop.reuse;
 import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Digest;
 import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.sort.MapBuffer;
 import java.io.BufferedInputStream;
 import java.io.File;
 import java.io.IOException;
@@ -28,13 +30,14 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
 import org.apache.hadoop.util.StringUtils;
 
 /** Everything that a map's output may depend on, as a digest for each named part. */
 final class Fingerprint {
   /**
    * Keys that change with every submission. Those that name input or code are covered by content
-   * instead. {@code docs/loops.md} has the same list.
+   * instead. {@code docs/reuse.md} has the same list.
    */
   private static final Pattern PER_SUBMISSION =
       Pattern.compile(
@@ -55,29 +58,63 @@ final class Fingerprint {
   private static final String SETTING = "the setting ";
   private static final String NUMBERS = "the task numbers of its maps";
 
+  private static final String WANTED_MAPS = "the number of maps that it asks for";
+
   private final Map<String, String> parts = new TreeMap<>();
 
+  private final Collection<String> ignored;
+
+  /** A declared loop's fingerprint has every setting, whatever its maps read. */
+  private final boolean isDeclared;
+
+  /** Whether the stored output stands for its input, however that is split in a later job. */
+  private final boolean keepsSplits;
+
   /** What to do about differences that few mappers care about, or else nothing. */
-  static String remedyFor(List<String> differences) {
-    return Arrays.asList(NUMBERS, SETTING + MRJobConfig.NUM_MAPS).containsAll(differences)
-        ? String.format(
-            "; if the mapper looks at neither its number nor how many maps there are, set %s=%s,%s",
-            Settings.REUSE_IGNORE, MRJobConfig.TASK_PARTITION, MRJobConfig.NUM_MAPS)
+  static String remedyFor(List<String> differences, Relevance relevance) {
+    if (Arrays.asList(NUMBERS, SETTING + MRJobConfig.NUM_MAPS).containsAll(differences)) {
+      return String.format(
+          "; if the mapper looks at neither its number nor how many maps there are, set %s=%s,%s",
+          Settings.REUSE_IGNORE, MRJobConfig.TASK_PARTITION, MRJobConfig.NUM_MAPS);
+    }
+    if (differences.stream().anyMatch(name -> name.matches(SETTING + "(pig|hive)\\..*[pP]lan.*"))) {
+      return "; Pig and Hive make a new plan for each job, so their maps cannot be skipped";
+    }
+    return relevance.coversAll() && differences.stream().allMatch(name -> name.startsWith(SETTING))
+        ? "; its maps can see every setting, so name those that they do not use in "
+            + Settings.REUSE_IGNORE
         : "";
   }
 
-  /**
-   * {@code input} describes the reused splits and the versions of their files, and {@code numbers}
-   * are those of their maps.
-   */
-  Fingerprint(Configuration job, Path submitDir, List<String> input, BitSet numbers)
+  /** The words of a Streaming job's commands on the map side. */
+  static List<String> streamingWords(Configuration job) throws IOException {
+    List<String> words = new ArrayList<>();
+    for (String key : STREAMING_COMMANDS) {
+      words.addAll(Arrays.asList(URLDecoder.decode(job.get(key, ""), "UTF-8").split("[\\s'\"]+")));
+    }
+    return words;
+  }
+
+  static Fingerprint of(Configuration job, Path submitDir, ReusedInput input) throws IOException {
+    boolean keepsSplits = !ReuseSettings.isDeclared(job) && input.hasMovingSplits(job);
+    String digest = keepsSplits ? input.digestOfRanges() : input.digestOfSplits();
+    return new Fingerprint(job, submitDir, digest, input.numbers, keepsSplits);
+  }
+
+  /** {@code input} is the reused input's digest, and {@code numbers} are those of its maps. */
+  Fingerprint(Configuration job, Path submitDir, String input, BitSet numbers, boolean keepsSplits)
       throws IOException {
-    parts.put("the input", Digest.of(new TreeSet<>(input) + " " + input.size()));
-    Collection<String> ignored = job.getTrimmedStringCollection(Settings.REUSE_IGNORE);
+    isDeclared = ReuseSettings.isDeclared(job);
+    this.keepsSplits = keepsSplits;
+    parts.put("the input", input);
+    if (keepsSplits) {
+      parts.put(WANTED_MAPS, ReuseSettings.wantedMaps(job));
+    }
+    ignored = job.getTrimmedStringCollection(Settings.REUSE_IGNORE);
     if (!ignored.contains(MRJobConfig.TASK_PARTITION)) {
       parts.put(NUMBERS, Digest.of(numbers.toString()));
     }
-    addSettings(job, ignored);
+    addSettings(job);
     if (job.get(MRJobConfig.JAR) != null) {
       addShipped(job, "the job's jar", new Path(job.get(MRJobConfig.JAR)), submitDir);
     }
@@ -89,21 +126,28 @@ final class Fingerprint {
         addShipped(job, "the shipped file " + name, path, submitDir);
       }
     }
-    for (String key : STREAMING_COMMANDS) {
-      addScripts(URLDecoder.decode(job.get(key, ""), "UTF-8"));
-    }
+    addScripts(streamingWords(job));
   }
 
-  private void addSettings(Configuration job, Collection<String> ignored) {
+  private void addSettings(Configuration job) {
     for (Map.Entry<String, String> setting : job) {
       String key = setting.getKey();
       // Hadoop lists a deprecated key beside the one that has replaced it.
-      if (!PER_SUBMISSION.matcher(key).matches()
-          && !ignored.contains(key)
-          && !Configuration.isDeprecated(key)) {
-        parts.put(SETTING + key, Digest.of(job.get(key, "")));
+      if (!Configuration.isDeprecated(key)
+          && (!PER_SUBMISSION.matcher(key).matches()
+              || !isDeclared && Relevance.ASKABLE.contains(key))) {
+        parts.put(SETTING + key, Digest.of(usersValue(job, key)));
       }
     }
+  }
+
+  /** The classes that MemLoop has put in do not change what a map gives. */
+  private static String usersValue(Configuration job, String key) {
+    String value = job.get(key, "");
+    if (key.equals(MapBuffer.COLLECTORS)) {
+      return MapBuffer.collectorsOf(job);
+    }
+    return value.equals(LoopShuffle.class.getName()) ? Shuffle.class.getName() : value;
   }
 
   private void addShipped(Configuration job, String name, Path path, Path submitDir)
@@ -143,8 +187,8 @@ final class Fingerprint {
   }
 
   /** A script that is installed on every node, and not shipped, counts as it is on this one. */
-  private void addScripts(String command) throws IOException {
-    for (String word : command.split("[\\s'\"]+")) {
+  private void addScripts(List<String> words) throws IOException {
+    for (String word : words) {
       File script = new File(word);
       if (script.isAbsolute() && script.isFile() && script.canRead()) {
         try (InputStream in = Files.newInputStream(script.toPath())) {
@@ -162,22 +206,42 @@ final class Fingerprint {
    * Completes the parts in a request of version 1, whose {@code maps} ran as the job's first. It
    * does not say how many maps that job had.
    */
-  Map<String, String> migrated(Map<String, String> stored, int maps) {
-    Map<String, String> whole = new TreeMap<>(stored);
+  private void migrate(Map<String, String> stored, int maps) {
     if (parts.containsKey(NUMBERS)) {
       BitSet first = new BitSet();
       first.set(0, maps);
-      whole.put(NUMBERS, Digest.of(first.toString()));
+      stored.put(NUMBERS, Digest.of(first.toString()));
     }
-    whole.put(SETTING + MRJobConfig.NUM_MAPS, parts.get(SETTING + MRJobConfig.NUM_MAPS));
-    return whole;
+    stored.put(SETTING + MRJobConfig.NUM_MAPS, parts.get(SETTING + MRJobConfig.NUM_MAPS));
   }
 
-  /** The names of the parts in which {@code other} differs. */
-  List<String> differences(Map<String, String> other) {
+  /** The names of the parts in which an earlier request differs, and that matter to its maps. */
+  List<String> differences(Json request, Relevance relevance) {
+    Map<String, String> other = request.object("fingerprint").toMap();
+    if (!request.has("version")) {
+      migrate(other, (int) request.number("maps"));
+    }
     TreeSet<String> names = new TreeSet<>(parts.keySet());
     names.addAll(other.keySet());
-    names.removeIf(name -> Objects.equals(parts.get(name), other.get(name)));
+    names.removeIf(
+        name -> Objects.equals(parts.get(name), other.get(name)) || !matters(name, relevance));
     return new ArrayList<>(names);
+  }
+
+  private boolean matters(String part, Relevance relevance) {
+    if (keepsSplits && part.equals(NUMBERS)) {
+      return Relevance.NUMBERING.stream().anyMatch(relevance::isAsked);
+    }
+    if (!part.startsWith(SETTING)) {
+      return true;
+    }
+    String key = part.substring(SETTING.length());
+    if (ignored.contains(key)) {
+      return false;
+    }
+    if (PER_SUBMISSION.matcher(key).matches() || keepsSplits && key.equals(MRJobConfig.NUM_MAPS)) {
+      return relevance.isAsked(key);
+    }
+    return isDeclared || relevance.covers(key);
   }
 }

@@ -4,7 +4,9 @@ import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.MemLoopFileSystem;
 import io.memloop.hadoop.cache.Tally;
 import io.memloop.hadoop.common.Counts;
+import java.util.EnumSet;
 import java.util.Locale;
+import java.util.Set;
 import org.apache.hadoop.fs.FileContext;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.mapred.Reporter;
@@ -45,12 +47,29 @@ public final class Guard {
   private Guard() {}
 
   /** Runs in a map, after its mapper. */
+  static void inspect(Reporter reporter) {
+    find().forEach(finding -> finding.report(reporter));
+    Finding.INSPECTED.report(reporter);
+  }
+
+  /** Whether this map has done nothing against reuse, unless it has opened too many files. */
+  @SuppressWarnings("deprecation")
+  static boolean seesNothing() {
+    return find().isEmpty()
+        && FileSystem.getAllStatistics().stream()
+            .allMatch(
+                client ->
+                    LOCAL.equals(client.getScheme())
+                        || client.getWriteOps() == 0 && client.getBytesWritten() == 0);
+  }
+
   @SuppressWarnings("deprecation") // only this older registry tells the classes apart
-  public static void inspect(Reporter reporter) {
+  private static Set<Finding> find() {
+    Set<Finding> found = EnumSet.noneOf(Finding.class);
     // A FileContext counts no operations, so that it exists is all that can be known of its reads.
     for (FileSystem.Statistics context : FileContext.getAllStatistics().values()) {
       if (!context.getScheme().equals(LOCAL)) {
-        (context.getBytesWritten() > 0 ? Finding.WROTE : Finding.CONTEXT).report(reporter);
+        found.add(context.getBytesWritten() > 0 ? Finding.WROTE : Finding.CONTEXT);
       }
     }
     FileSystem.Statistics watched = FileSystem.getStatistics("hdfs", MemLoopFileSystem.class);
@@ -60,10 +79,10 @@ public final class Guard {
           && !scheme.equals(LOCAL)
           && !scheme.toUpperCase(Locale.ROOT).startsWith(Tally.SCHEME_PREFIX)
           && (client.getReadOps() > 0 || client.getBytesRead() > 0)) {
-        Finding.UNWATCHED.report(reporter);
+        found.add(Finding.UNWATCHED);
       }
     }
-    Finding.INSPECTED.report(reporter);
+    return found;
   }
 
   /** Whether all of {@code maps} maps were inspected, given the sum of their counts. */

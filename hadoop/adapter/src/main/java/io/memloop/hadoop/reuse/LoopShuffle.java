@@ -17,7 +17,8 @@ import org.apache.hadoop.mapred.TaskCompletionEvent;
 import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
 import org.apache.hadoop.util.Progress;
-import org.apache.hadoop.util.Progressable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The reduce side of a loop's job. It merges the stored partition into the reducer's input, having
@@ -29,6 +30,8 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
    * maps. Hadoop never does, and a master that does not know the sign answers it all the same.
    */
   public static final int HAS_PARTITION = 0;
+
+  private static final Logger LOG = LoggerFactory.getLogger(LoopShuffle.class);
 
   private Context<K, V> context;
   private JobConf conf;
@@ -46,14 +49,18 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
   public RawKeyValueIterator run() throws IOException, InterruptedException {
     ReusedMaps reused = ReusedMaps.of(conf);
     if (reused == null) {
-      return shuffle(map -> true, context.getCopyPhase());
+      return shuffle(map -> true, context.getCopyPhase(), true);
     }
     Path file = Manifest.partition(reused.cache, partition);
     FileSystem fs = file.getFileSystem(conf);
     if (reused.stores && !fs.exists(file)) {
-      RawKeyValueIterator records = shuffle(reused::contains, new Progress());
-      store(records, fs, file, context.getReporter());
+      // What a combiner reads here is not watched, so it must not shape the stored output.
+      RawKeyValueIterator records = shuffle(reused::contains, new Progress(), false);
+      boolean isStored = store(records, fs, file);
       records.close();
+      if (!isStored) {
+        return shuffle(map -> true, context.getCopyPhase(), true);
+      }
     } else if (reused.areLeftOut() && partition == 0) {
       Manifest.replayCounters(fs, reused.cache, context.getReporter());
     }
@@ -62,26 +69,35 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
     context.getUmbilical().getMapCompletionEvents(self.getJobID(), 0, HAS_PARTITION, self);
     return new Merged(
         stored,
-        shuffle(map -> !reused.contains(map), context.getCopyPhase()),
+        shuffle(map -> !reused.contains(map), context.getCopyPhase(), true),
         conf.getOutputKeyComparator());
   }
 
   /**
    * Of several attempts at one partition, the first to finish makes the file, and the others use
-   * it. To replace it would take its blocks from an attempt that is reading them.
+   * it. To replace it would take its blocks from an attempt that is reading them. Returns whether
+   * the file is there: a full quota must not fail a job that needs none on stock Hadoop.
    */
-  static void store(RawKeyValueIterator records, FileSystem fs, Path file, Progressable alive)
-      throws IOException {
+  private boolean store(RawKeyValueIterator records, FileSystem fs, Path file) throws IOException {
     Path partial = Hdfs.partialNameOf(file);
-    PartitionFile.write(records, fs.create(partial), alive);
-    // HDFS refuses to rename onto a file, so two that pass the first test cannot both succeed.
-    if (fs.exists(file) || !fs.rename(partial, file)) {
-      fs.delete(partial, false);
+    long limit = ReuseSettings.limitBytes(conf);
+    boolean groups = !ReusedMaps.isFromOldClient(conf);
+    try {
+      if (!PartitionFile.write(records, fs.create(partial), groups, limit, context.getReporter())) {
+        fs.createNewFile(new Path(file.getParent(), Manifest.TOO_LARGE));
+      } else if (!fs.exists(file) && fs.rename(partial, file)) {
+        // HDFS refuses to rename onto a file, so two that pass the first test cannot both succeed.
+        return true;
+      }
+    } catch (IOException e) {
+      LOG.warn("MemLoop cannot store {}, so no later job will skip its maps", file, e);
     }
+    fs.delete(partial, false);
+    return fs.exists(file);
   }
 
   /** Hadoop's own shuffle of some maps. It passes over each other one, once that has succeeded. */
-  private RawKeyValueIterator shuffle(IntPredicate wanted, Progress copyPhase)
+  private RawKeyValueIterator shuffle(IntPredicate wanted, Progress copyPhase, boolean combines)
       throws IOException, InterruptedException {
     TaskUmbilicalProtocol master =
         Interpose.on(
@@ -111,7 +127,7 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
             context.getLocalDirAllocator(),
             context.getReporter(),
             context.getCodec(),
-            context.getCombinerClass(),
+            combines ? context.getCombinerClass() : null,
             context.getCombineCollector(),
             context.getSpilledRecordsCounter(),
             context.getReduceCombineInputCounter(),

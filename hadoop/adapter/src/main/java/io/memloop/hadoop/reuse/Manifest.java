@@ -18,11 +18,15 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
  * The files of one reduce input cache, in a directory named for the job that made it.
  *
  * <ul>
- *   <li>{@code request}, from the client: the version, the fingerprint, the inputs, and the numbers
- *       of maps and of files.
- *   <li>{@code part-N}, from each reducer.
+ *   <li>{@code request}, from the client: the version, the fingerprint, the inputs, the numbers of
+ *       maps and of files, and how many jobs in a row have found no stored output. A job that
+ *       stores nothing leaves it too.
+ *   <li>{@code JOB.use}, from the client of the last job and of each that still runs: the number of
+ *       the use, its time, the job's staging directory, and how long the cache is to be kept.
+ *   <li>{@code part-N}, from each reducer; or an empty {@code too-large}.
  *   <li>{@code manifest}, from the master once the job has succeeded: the version, the {@link
- *       StoredCounters}, and any objection to using the cache. Without it the rest means nothing.
+ *       StoredCounters}, the {@link Relevance} of settings, the digest of the maps' output, and any
+ *       objection to using the cache. Without it the rest means nothing.
  * </ul>
  *
  * <p>In version 1 the maps ran as numbers 0, 1, and so on, whatever numbers Hadoop had given them,
@@ -34,17 +38,27 @@ public final class Manifest {
   static final String REQUEST = "request";
   static final String MANIFEST = "manifest";
 
+  static final String TOO_LARGE = "too-large";
+
+  private static final String PART = "part-";
+
   private Manifest() {}
 
+  static boolean isPartition(Path file) {
+    return file.getName().startsWith(PART);
+  }
+
   public static Path partition(Path cache, int partition) {
-    return new Path(cache, "part-" + partition);
+    return new Path(cache, PART + partition);
   }
 
   /**
    * {@code maps} has the counters of each stored map that succeeded, in the order of their numbers,
-   * and {@code tallies} the sum of what they reported to MemLoop.
+   * {@code tallies} the sum of what they reported to MemLoop, and {@code testimony} what their
+   * {@link MapWitness}es have said.
    */
-  public static void publish(Configuration conf, Path cache, List<Counters> maps, Counts tallies)
+  public static void publish(
+      Configuration conf, Path cache, List<Counters> maps, Counts tallies, Json testimony)
       throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
     Json request = Json.read(fs, new Path(cache, REQUEST));
@@ -59,20 +73,28 @@ public final class Manifest {
         || !(renumbered || Guard.hasInspected(tallies, maps.size()))) {
       return;
     }
-    for (int partition = 0; partition < conf.getInt(MRJobConfig.NUM_REDUCES, 1); partition++) {
-      // A reducer with an older jar stores nothing.
+    Counts all = new Counts().add(tallies);
+    maps.forEach(all::add);
+    String objection = Guard.objection(all, request.number("files"));
+    long limit = ReuseSettings.limitBytes(conf);
+    boolean isOverLimit =
+        fs.exists(new Path(cache, TOO_LARGE)) || new CacheEntry(fs, cache, 0).bytes() > limit;
+    if (objection == null && isOverLimit) {
+      objection = "its maps' output is larger than " + ReuseSettings.LIMIT;
+    }
+    int partitions = objection == null ? conf.getInt(MRJobConfig.NUM_REDUCES, 1) : 0;
+    for (int partition = 0; partition < partitions; partition++) {
+      // A reducer with an older jar stores nothing, nor does one that HDFS has refused.
       if (!fs.exists(partition(cache, partition))) {
         return;
       }
     }
     for (FileStatus file : Hdfs.children(fs, cache)) {
-      // What a killed reducer had half written.
-      if (Hdfs.isHidden(file.getPath())) {
+      // What a killed reducer had half written is hidden.
+      if (Hdfs.isHidden(file.getPath()) || objection != null && isPartition(file.getPath())) {
         fs.delete(file.getPath(), false);
       }
     }
-    Counts all = new Counts().add(tallies);
-    maps.forEach(all::add);
     StoredCounters counters = new StoredCounters(maps);
     Json.of(
             "version",
@@ -81,9 +103,41 @@ public final class Manifest {
             counters.totals(),
             "maps",
             counters.values(),
+            "settings",
+            testimony.object("settings"),
+            "digest",
+            testimony.has("digest") ? testimony.text("digest") : null,
+            "over_limit",
+            isOverLimit ? limit : null,
             "objection",
-            Guard.objection(all, request.number("files")))
+            objection)
         .write(fs, new Path(cache, MANIFEST));
+    if (limit < Long.MAX_VALUE) {
+      new UserCaches(fs, cache.getParent().getParent()).trimTo(limit);
+    }
+  }
+
+  /**
+   * Compares the {@code digest} of maps that have run again with that of their stored output. If
+   * they differ, it bars the cache from further use, and returns the message for the user.
+   */
+  public static String verify(Configuration conf, Path cache, long digest) throws IOException {
+    FileSystem fs = cache.getFileSystem(conf);
+    if (Json.read(fs, new Path(cache, MANIFEST)).number("digest") == digest) {
+      return null;
+    }
+    String finding =
+        "its maps gave other output for the same input when "
+            + ReuseSettings.VERIFY
+            + " ran them again";
+    Json.read(fs, new Path(cache, MANIFEST))
+        .with("objection", finding)
+        .write(fs, new Path(cache, MANIFEST));
+    return String.format(
+        "MemLoop fails this job, because %s. They depend on something that MemLoop cannot see, such"
+            + " as the clock, random numbers or where their splits end. Earlier jobs that skipped"
+            + " them may have wrong results. Do not reuse the map output of %s",
+        finding, ReuseSettings.paths(conf).toString().replaceAll("^\\[|\\]$", ""));
   }
 
   /** The counters of each of the {@code count} stored maps, in the order of their numbers. */

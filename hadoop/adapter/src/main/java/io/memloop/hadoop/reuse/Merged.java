@@ -8,14 +8,14 @@ import org.apache.hadoop.util.Progress;
 
 /** Two sorted streams as one. It needs only the sort order: the reducer does the grouping. */
 final class Merged implements RawKeyValueIterator {
-  private final RawKeyValueIterator stored;
+  private final PartitionFile stored;
   private final RawKeyValueIterator shuffled;
   private final RawComparator<?> order;
   private DataInputBuffer storedKey;
   private DataInputBuffer shuffledKey;
   private RawKeyValueIterator current;
 
-  Merged(RawKeyValueIterator stored, RawKeyValueIterator shuffled, RawComparator<?> order)
+  Merged(PartitionFile stored, RawKeyValueIterator shuffled, RawComparator<?> order)
       throws IOException {
     this.stored = stored;
     this.shuffled = shuffled;
@@ -32,6 +32,9 @@ final class Merged implements RawKeyValueIterator {
   public boolean next() throws IOException {
     if (current == stored) {
       storedKey = advance(stored);
+      if (storedKey != null && !stored.hasNewKey()) {
+        return true;
+      }
     } else if (current == shuffled) {
       shuffledKey = advance(shuffled);
     }

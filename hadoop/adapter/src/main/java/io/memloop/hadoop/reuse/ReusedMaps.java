@@ -18,6 +18,7 @@ public final class ReusedMaps {
   private static final String CACHE = StepKeys.PREFIX + "cache";
   private static final String NUMBERS = StepKeys.PREFIX + "reused.maps";
   private static final String STORES = StepKeys.PREFIX + "stores";
+  private static final String VERIFIED_CACHE = StepKeys.PREFIX + "verified.cache";
   private static final String OLD_CACHE = StepKeys.PREFIX + "partitions";
   private static final String OLD_MAPS_TO_STORE = StepKeys.PREFIX + "maps.to.store";
 
@@ -48,16 +49,40 @@ public final class ReusedMaps {
     return null;
   }
 
+  /** Then a reducer of version 0.1.0 may read what this job stores. */
+  static boolean isFromOldClient(Configuration job) {
+    return job.get(CACHE) == null;
+  }
+
+  /** Null unless the job runs some maps to compare their output with what is stored. */
+  public static ReusedMaps toVerify(Configuration job) {
+    if (job.get(VERIFIED_CACHE) == null) {
+      return null;
+    }
+    BitSet numbers = new BitSet();
+    job.getRange(NUMBERS, "").forEach(numbers::set);
+    return new ReusedMaps(new Path(job.get(VERIFIED_CACHE)), numbers, false);
+  }
+
   public void addTo(Configuration job) {
+    job.set(CACHE, cache.toString());
+    job.set(NUMBERS, ranges());
+    job.setBoolean(STORES, stores);
+  }
+
+  public void addToVerify(Configuration job) {
+    job.set(VERIFIED_CACHE, cache.toString());
+    job.set(NUMBERS, ranges());
+  }
+
+  private String ranges() {
     StringJoiner ranges = new StringJoiner(",");
     for (int at = numbers.nextSetBit(0); at >= 0; ) {
       int end = numbers.nextClearBit(at);
       ranges.add(at + "-" + (end - 1));
       at = numbers.nextSetBit(end);
     }
-    job.set(CACHE, cache.toString());
-    job.set(NUMBERS, ranges.toString());
-    job.setBoolean(STORES, stores);
+    return ranges.toString();
   }
 
   public boolean contains(int map) {

@@ -89,15 +89,16 @@ final class StoredCounters {
     return values;
   }
 
-  /** Without {@code values}, the first of the {@code count} maps has the totals. */
+  /** Without {@code values} for each of the {@code count} maps, the first has the totals. */
   static List<Counters> read(List<Json> totals, List<Json> values, int count) {
+    boolean hasEach = values.size() == count;
     List<Counters> maps = new ArrayList<>();
     for (int map = 0; map < count; map++) {
       Counters counters = new Counters();
       for (int place = 0; place < totals.size(); place++) {
         Json total = totals.get(place);
-        Json source = values.isEmpty() ? (map == 0 ? total : Json.of()) : values.get(map);
-        String field = values.isEmpty() ? "value" : Integer.toString(place);
+        Json source = hasEach ? values.get(map) : map == 0 ? total : Json.of();
+        String field = hasEach ? Integer.toString(place) : "value";
         if (source.has(field) && isReplayed(total.text("group"), total.text("name"))) {
           counterFor(total, counters).setValue(source.number(field));
         }

@@ -8,6 +8,8 @@ import io.memloop.hadoop.master.MemLoopAppMaster;
 import io.memloop.hadoop.pool.client.JobWatches;
 import io.memloop.hadoop.pool.client.Ordinary;
 import io.memloop.hadoop.pool.client.PoolAwareYarn;
+import io.memloop.hadoop.reuse.ReuseSettings;
+import io.memloop.hadoop.reuse.UserCaches;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -37,6 +39,7 @@ final class MemLoopRunner extends YARNRunner {
 
   private final Configuration conf;
   private final PoolAwareYarn yarn;
+  private final TaskPlugins plugins;
 
   /** Null unless the job being submitted is part of a loop. */
   private String loopTag;
@@ -48,12 +51,20 @@ final class MemLoopRunner extends YARNRunner {
     super(conf, yarn, new JobWatches(conf, yarn));
     this.conf = conf;
     this.yarn = yarn;
+    plugins = new TaskPlugins(conf);
   }
 
   /** Typed so that the provider loads without YARN's classes, as it must in every client. */
   static ClientProtocol of(Configuration conf) {
     FileSystemChoice.applyToJob(conf);
     return new MemLoopRunner(conf, new PoolAwareYarn(conf));
+  }
+
+  /** Hadoop calls this as it starts to stage a job. */
+  @Override
+  public JobID getNewJobID() throws IOException, InterruptedException {
+    plugins.add();
+    return super.getNewJobID();
   }
 
   @Override
@@ -65,7 +76,9 @@ final class MemLoopRunner extends YARNRunner {
     Path dir = new Path(submitDir).getFileSystem(conf).makeQualified(new Path(submitDir));
     Map<String, String> stepKeys = StepKeys.fromEnvironment();
     loopTag = stepKeys.getOrDefault(StepKeys.TAG, conf.get(StepKeys.TAG));
-    if (loopTag == null) {
+    plugins.remove();
+    UserCaches.sweepOnce(conf);
+    if (loopTag == null && !ReuseSettings.hasFlag(conf)) {
       plan(dir, () -> StagedSplit.readAll(job, dir, conf), ArrayList::new);
     } else {
       // Unlike a plan, a half-done rewrite cannot be ignored, so its failure is the job's.

@@ -4,7 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Arrays.asList;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -54,15 +56,39 @@ class PartitionFileTest {
   void recordsOfAnySizeAreWrittenAsTheyAreRead() throws IOException {
     byte[] file = fileOf("", "a", String.join("", Collections.nCopies(100_000, "large")), "b");
     ByteArrayOutputStream copy = new ByteArrayOutputStream();
-    PartitionFile.write(open(file), copy, () -> {});
+    PartitionFile.write(open(file), copy, false, Long.MAX_VALUE, () -> {});
     assertArrayEquals(file, copy.toByteArray());
+  }
+
+  private static PartitionFile grouped(String... values) throws IOException {
+    ByteArrayOutputStream copy = new ByteArrayOutputStream();
+    assertTrue(PartitionFile.write(open(fileOf(values)), copy, true, Long.MAX_VALUE, () -> {}));
+    return open(copy.toByteArray());
+  }
+
+  @Test
+  void aKeyThatRepeatsIsStoredOnceAndReadEachTime() throws IOException {
+    byte[] file = fileOf("a", "b", "c", "dd");
+    long limit = file.length - 2 * Long.BYTES;
+    assertFalse(PartitionFile.write(open(file), new ByteArrayOutputStream(), false, limit, null));
+    assertTrue(PartitionFile.write(open(file), new ByteArrayOutputStream(), true, limit, null));
+    Merged merged =
+        new Merged(
+            grouped("a", "b", "c", "ddd", "eee"),
+            open(fileOf("n", "nn", "nnnn")),
+            new LongWritable.Comparator());
+    List<Long> keys = new ArrayList<>();
+    while (merged.next()) {
+      keys.add(merged.getKey().readLong());
+    }
+    assertEquals(asList(1L, 1L, 1L, 1L, 2L, 3L, 3L, 4L), keys);
   }
 
   @Test
   void aFileThatIsCutShortOrOfAnotherFormatIsAnError() throws IOException {
     byte[] file = fileOf("a");
     assertThrows(EOFException.class, () -> valuesOf(open(Arrays.copyOf(file, file.length - 4))));
-    file[3] = '2';
+    file[3] = '3';
     assertThrows(IOException.class, () -> open(file));
   }
 

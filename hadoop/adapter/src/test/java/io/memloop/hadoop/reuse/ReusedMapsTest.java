@@ -6,11 +6,12 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.memloop.hadoop.common.Json;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
-import java.util.Map;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -27,8 +28,15 @@ class ReusedMapsTest {
 
   private Fingerprint fingerprint(int maps, int... reused) throws IOException {
     job.setInt(MRJobConfig.NUM_MAPS, maps);
-    return new Fingerprint(
-        job, new Path("/staging"), Collections.singletonList("in"), bits(reused));
+    return new Fingerprint(job, new Path("/staging"), "in", bits(reused), false);
+  }
+
+  private static List<String> differences(Fingerprint later, Json request) {
+    return later.differences(request, new Relevance().add(Json.of()));
+  }
+
+  private static Json requestOf(Fingerprint earlier) {
+    return Json.of("version", Manifest.VERSION, "fingerprint", earlier.parts());
   }
 
   @Test
@@ -52,20 +60,19 @@ class ReusedMapsTest {
   void otherNumbersAreAChangeUnlessIgnored() throws IOException {
     assertEquals(
         Arrays.asList("the setting mapreduce.job.maps", "the task numbers of its maps"),
-        fingerprint(2, 0).differences(fingerprint(3, 1).parts()));
+        differences(fingerprint(2, 0), requestOf(fingerprint(3, 1))));
     job.set("memloop.reuse.ignore", "mapreduce.job.maps,mapreduce.task.partition");
-    assertEquals(fingerprint(2, 0).parts(), fingerprint(3, 1).parts());
+    assertEquals(
+        Collections.emptyList(), differences(fingerprint(2, 0), requestOf(fingerprint(3, 1))));
   }
 
   @Test
   void aCacheOfVersionOneAnswersOnlyForTheNumbersThatItsMapsHad() throws IOException {
     Fingerprint first = fingerprint(3, 0, 1);
-    Map<String, String> stored =
-        Collections.singletonMap("the input", first.parts().get("the input"));
-    assertEquals(Collections.emptyList(), first.differences(first.migrated(stored, 2)));
+    Json stored = Json.of("maps", 2, "fingerprint", Json.of("the input", "in"));
+    assertEquals(Collections.emptyList(), differences(first, stored));
     Fingerprint later = fingerprint(3, 1, 2);
     assertEquals(
-        Collections.singletonList("the task numbers of its maps"),
-        later.differences(later.migrated(stored, 2)));
+        Collections.singletonList("the task numbers of its maps"), differences(later, stored));
   }
 }

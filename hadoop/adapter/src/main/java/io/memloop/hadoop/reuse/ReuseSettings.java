@@ -1,0 +1,86 @@
+package io.memloop.hadoop.reuse;
+
+import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.common.StepKeys;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.util.StringUtils;
+
+/** What the user has said about reuse. A bad value is refused, with its key. */
+public final class ReuseSettings {
+  public static final String PATHS = "memloop.reuse.paths";
+  static final String VERIFY = "memloop.reuse.verify";
+  static final String LIMIT = "memloop.reuse.limit";
+  static final String EXPIRY = "memloop.reuse.expiry";
+  static final String DIRECTORY = "memloop.reuse.dir";
+
+  /** The number of maps that the job has asked for, which Hadoop overwrites with the real one. */
+  public static final String WANTED_MAPS = StepKeys.PREFIX + "wanted.maps";
+
+  private static final int USES_PER_CHECK = 10;
+
+  private ReuseSettings() {}
+
+  public static boolean hasFlag(Configuration job) {
+    return !job.getTrimmed(PATHS, "").isEmpty() && Settings.isOn(job, Settings.REUSE);
+  }
+
+  /** Whether a declared loop keeps the job's stored partitions, and deletes them at its end. */
+  static boolean isDeclared(Configuration job) {
+    return job.get(StepKeys.REUSED_INPUTS) != null;
+  }
+
+  public static String wantedMaps(Configuration job) {
+    return job.get(WANTED_MAPS, job.get(MRJobConfig.NUM_MAPS, ""));
+  }
+
+  /** The flag's are separated by commas, except for those between a glob's braces. */
+  static List<Path> paths(Configuration job) {
+    List<Path> paths = new ArrayList<>();
+    if (isDeclared(job)) {
+      for (String text : StringUtils.split(job.get(StepKeys.REUSED_INPUTS))) {
+        paths.add(new Path(StringUtils.unEscapeString(text)));
+      }
+    }
+    for (String text : job.get(PATHS, "").split("(?<!\\\\),(?![^{]*\\})")) {
+      if (!text.trim().isEmpty()) {
+        paths.add(new Path(text.trim()));
+      }
+    }
+    return paths;
+  }
+
+  /** The first use of stored output is checked, and then one in this many; 0 if none is. */
+  static int usesPerCheck(Configuration job) {
+    String text = job.getTrimmed(VERIFY, "false");
+    if (text.matches("\\d{1,9}")) {
+      return Integer.parseInt(text);
+    }
+    if (!text.matches("(?i)true|false")) {
+      throw new IllegalArgumentException(
+          VERIFY + " is '" + text + "'; write true, false, or N to check one use in N");
+    }
+    return Boolean.parseBoolean(text) ? USES_PER_CHECK : 0;
+  }
+
+  /** A declared loop has no limit. */
+  static long limitBytes(Configuration job) {
+    try {
+      long limit = job.getLongBytes(LIMIT, 100L << 30);
+      if (limit >= 0) {
+        return isDeclared(job) ? Long.MAX_VALUE : limit;
+      }
+    } catch (IllegalArgumentException e) {
+      // The message below says more.
+    }
+    throw new IllegalArgumentException(
+        LIMIT + " is '" + job.get(LIMIT) + "'; write a size such as 500m or 100g");
+  }
+
+  static long expiryMillis(Configuration job) {
+    return Settings.millis(job, EXPIRY, "1d");
+  }
+}

@@ -1,0 +1,214 @@
+"""`memloop.reuse.paths` skips the maps of a program that declares nothing, and only when it may."""
+
+import json
+import time
+
+import pytest
+
+from localcluster.spec import ClusterError
+from loops import jar_of
+
+SKIPPED = "Maps skipped"
+COUNTS = {"ant": 3, "bee": 2, "cat": 1}
+
+
+class Numbered:
+    """Runs `NumberedJobs.java` on two files to reuse, and a smaller one that is mapped each time."""
+
+    def __init__(self, client, home, local):
+        self.client, self.home, self.jar = client, home, jar_of("NumberedJobs", local)
+        self.store = f"{home}/store"
+        client.put(f"{home}/in/a", b"ant\nbee\nant\n")
+        client.put(f"{home}/in/b", b"bee\nant\n")
+        client.put(f"{home}/other", b"cat\n")
+
+    def run(self, first, last, *options, **how):
+        flags = [f"memloop.reuse.paths={self.home}/in", f"memloop.reuse.dir={self.store}"]
+        flags += ["mapreduce.job.reduces=2", *options]
+        return self.client.run(
+            *("hadoop", "jar", self.jar, "io.memloop.examples.NumberedJobs"),
+            *(f"-D{flag}" for flag in flags),
+            *(f"{self.home}/in,{self.home}/other", f"{self.home}/out", first, last),
+            **how,
+        )
+
+    def check(self, number, tag=""):
+        expected = {f"{word}{tag}": str(count * number) for word, count in COUNTS.items()}
+        assert self.client.table(f"{self.home}/out/{number}") == expected
+
+    def stored(self):
+        """The jobs whose partitions are there."""
+        names, store = self.client.names, self.store
+        caches = [f"{store}/{one}/{job}" for one in names(store) for job in names(f"{store}/{one}")]
+        return [cache for cache in caches if "part-0" in names(cache)]
+
+
+@pytest.fixture
+def numbered(client, home, local):
+    return Numbered(client, home, local)
+
+
+def skipped(run):
+    return [job.get(SKIPPED, 0) for job in run.jobs]
+
+
+def test_a_driver_that_numbers_its_jobs_gains_in_one_process_and_in_the_next(numbered, client):
+    first, second = numbered.run(1, 2), numbered.run(3, 3)
+    assert skipped(first) + skipped(second) == [0, 2, 2]
+    for number, job in enumerate(first.jobs + second.jobs, 1):
+        numbered.check(number)
+        assert (job["lines"], job["Map input records"], job["Reduce input records"]) == (6, 6, 6)
+    assert "skips 2 of its maps" in second.stderr
+    assert "memloop-map" not in first.stderr
+    status = json.loads(client.request("GET", "GETFILESTATUS", numbered.store))["FileStatus"]
+    assert status["permission"] == "700"
+
+
+@pytest.mark.soak
+def test_it_works_without_the_pool_and_without_the_map_buffer(numbered):
+    run = numbered.run(1, 2, "memloop.sort.enabled=false", unpooled=True)
+    assert skipped(run) == [0, 2]
+    numbered.check(2)
+
+
+@pytest.mark.parametrize(
+    ("tag", "setting"),
+    [
+        ("read", "iteration"),
+        ("unset", "later"),
+        pytest.param("expanded", "indirect, the setting iteration", marks=pytest.mark.soak),
+        pytest.param("name", "mapreduce.job.name", marks=pytest.mark.soak),
+        pytest.param("option", "mapreduce.map.java.opts", marks=pytest.mark.soak),
+    ],
+)
+def test_a_setting_that_reaches_the_map_counts(numbered, tag, setting):
+    run = numbered.run(1, 2, f"tag={tag}")
+    numbered.check(2, tag=2)
+    assert skipped(run) == [0, 0]
+    assert f"because of a change in the setting {setting}\n" in run.stderr
+
+
+def test_storing_stops_after_two_misses_and_starts_again_when_a_job_repeats(numbered, client):
+    run = numbered.run(1, 4, "tag=read")
+    assert len(numbered.stored()) == 2
+    assert run.stderr.count("it stores nothing") == 2
+    for expected in ([0], [2]):
+        client.request("DELETE", "DELETE", f"{numbered.home}/out/4", recursive="true")
+        assert skipped(numbered.run(4, 4, "tag=read")) == expected
+        numbered.check(4, tag=4)
+
+
+def test_verify_passes_a_true_word(numbered):
+    run = numbered.run(1, 4, "memloop.reuse.verify=2")
+    assert skipped(run) == [0, 0, 2, 0]
+    assert run.stderr.count("to verify the stored output") == 2
+    numbered.check(4)
+
+
+@pytest.mark.parametrize("unpooled", [False, pytest.param(True, marks=pytest.mark.soak)])
+def test_verify_fails_the_job_if_the_word_was_wrong(numbered, client, unpooled):
+    with pytest.raises(ClusterError, match="MemLoop fails this job, because its maps gave other"):
+        numbered.run(1, 2, "tag=id", "memloop.reuse.verify=true", unpooled=unpooled)
+    assert "_SUCCESS" not in client.names(f"{numbered.home}/out/2")
+    later = numbered.run(3, 3, "tag=id", unpooled=unpooled)
+    assert skipped(later) == [0]
+    assert "runs without the reduce input cache: its maps gave other output" in later.stderr
+
+
+def test_output_above_the_limit_is_not_kept(numbered):
+    run = numbered.run(1, 2, "memloop.reuse.limit=30")
+    assert (skipped(run), numbered.stored()) == ([0, 0], [])
+    assert "its maps' output is larger than memloop.reuse.limit" in run.stderr
+    numbered.check(1)
+
+
+@pytest.mark.soak
+def test_the_least_recently_used_output_makes_room(numbered):
+    """Each takes 116 bytes."""
+    numbered.run(1, 1, "memloop.reuse.limit=200", "tag=one")
+    [old] = numbered.stored()
+    assert skipped(numbered.run(2, 3, "memloop.reuse.limit=200", "tag=another")) == [0, 2]
+    [new] = numbered.stored()
+    assert new != old
+
+
+@pytest.mark.soak
+def test_expired_output_goes_with_the_users_next_job_of_any_kind(numbered, client):
+    numbered.run(1, 1, "memloop.reuse.expiry=1s")
+    assert len(numbered.stored()) == 1
+    time.sleep(2)
+    numbered.run(2, 2, "memloop.reuse.paths=")
+    assert client.names(numbered.store) == []
+
+
+@pytest.mark.soak
+def test_a_full_quota_costs_only_the_gain(numbered, client):
+    client.request("PUT", "MKDIRS", numbered.store, permission="700")
+    # There are names enough for the request, and none for a partition.
+    client.request("PUT", "SETQUOTA", numbered.store, namespacequota=5)
+    assert skipped(numbered.run(1, 2)) == [0, 0]
+    numbered.check(1)
+    numbered.check(2)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"op": "SETOWNER", "owner": "another"}, "belongs to another"),
+        ({"op": "SETPERMISSION", "permission": "770"}, "is open to other users"),
+    ],
+)
+def test_a_store_that_others_could_write_is_not_used(numbered, client, change, why):
+    client.request("PUT", "MKDIRS", numbered.store, permission="700")
+    client.request("PUT", path=numbered.store, **change)
+    assert why in numbered.run(1, 1).stderr
+    assert client.names(numbered.store) == []
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("key", ["verify", "limit", "expiry"])
+def test_a_bad_value_is_refused_by_name(numbered, key):
+    with pytest.raises(ClusterError, match=f"memloop.reuse.{key} is 'often'; write"):
+        numbered.run(1, 1, f"memloop.reuse.{key}=often")
+
+
+@pytest.mark.soak
+def test_a_mistyped_path_is_named(numbered):
+    run = numbered.run(1, 1, f"memloop.reuse.paths={numbered.home}/inn")
+    assert f"no file is in {numbered.home}/inn" in run.stderr
+
+
+def streaming(client, home, number, mapper, *options, **how):
+    """A join of a fixed input with one that grows, and whose size Hadoop's splits follow."""
+    client.put(f"{home}/grows", b"".join(b"%d\tnew\n" % key for key in range(40 * 3**number)))
+    return client.run(
+        *("mapred", "streaming", *options, f"-Dmemloop.reuse.dir={home}/store"),
+        *(f"-Dmemloop.reuse.paths={home}/fixed", "-Dmapreduce.job.maps=3"),
+        *("-input", f"{home}/fixed", "-input", f"{home}/grows", "-output", f"{home}/out{number}"),
+        *("-mapper", mapper, "-reducer", "sort"),
+        **how,
+    )
+
+
+def test_a_growing_second_input_does_not_cost_streaming_its_reuse(client, home):
+    client.put(f"{home}/fixed", b"".join(b"%d\told\n" % key for key in range(300)))
+    jobs = [streaming(client, home, number, "cat").jobs[0] for number in range(3)]
+    assert [job.get(SKIPPED, 0) > 0 for job in jobs] == [False, True, True]
+    assert len({job[SKIPPED] for job in jobs[1:]} | {3}) > 1
+    assert [job["Map input records"] for job in jobs] == [340, 420, 660]
+    lines = (client.get(f"{home}/fixed") + client.get(f"{home}/grows")).splitlines()
+    assert sorted(client.output(f"{home}/out2").splitlines()) == sorted(lines)
+
+
+@pytest.mark.soak
+def test_a_script_that_uses_its_number_gets_stocks(client, home, local):
+    client.put(f"{home}/fixed", b"".join(b"%d\told\n" % key for key in range(300)))
+    (local / "map.sh").write_text('sed "s/$/ $mapreduce_task_partition/"\n')
+    words = ("sh map.sh", "-files", local / "map.sh")
+    streaming(client, home, 0, *words)
+    assert "the task numbers of its maps" in streaming(client, home, 2, *words).stderr
+    ours = client.output(f"{home}/out2")
+    client.request("DELETE", "DELETE", f"{home}/out2", recursive="true")
+    streaming(client, home, 2, *words, stock=True)
+    assert ours == client.output(f"{home}/out2")
