@@ -90,7 +90,7 @@ class Suite:
             "-Dmapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec"
         )
         if design == DISK_ONLY:
-            options += ["-Dmemloop.paths=/edges,.memloop", "-Dmemloop.sort.enabled=false"]
+            options.append("-Dmemloop.paths=/edges,.memloop")
         command = ["hadoop", "jar", EXAMPLES_JAR, loop, *options, "/edges", f"/{loop}"]
         command += ["--resume"] if loop == "pagerank" else ["--from", self.start_vertex]
         run = timed(self.client, design, [*command, "--iterations", ITERATIONS], design == STOCK)
