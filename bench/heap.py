@@ -63,7 +63,7 @@ def measure(program: ForLoop, few: int, many: int) -> tuple[dict[str, Any], dict
     """One pool after `few` jobs, and after `many`."""
     commands = program.local / "jcmd"
     commands.write_text(_COMMANDS)
-    start_afresh(program)
+    start_afresh(program.client)
     snapshots: list[dict[str, Any]] = []
     for jobs in (few, many - few):
         outcome = program.run(

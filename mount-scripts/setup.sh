@@ -62,13 +62,13 @@ if [[ $1 == soak ]]; then
   for jar in org.junit.platform:junit-platform-console-standalone:1.14.2 org.assertj:assertj-core:3.27.3; do
     fetch_jar "$jar" junit
   done
-  if [[ ! -e target/tools/spark/pyspark ]]; then
-    target/venv/bin/pip install -q --disable-pip-version-check --target target/tools/spark pyspark==3.5.6
-  fi
 fi
 
 if [[ $1 == soak || $1 == bench-programs ]]; then
   PYTHONPATH=mount-scripts python3 -B -m localcluster.programs
+  if [[ ! -e target/tools/spark/pyspark ]]; then
+    target/venv/bin/pip install -q --disable-pip-version-check --target target/tools/spark pyspark==3.5.6
+  fi
 fi
 
 if [[ $1 == test ]]; then

@@ -3,6 +3,7 @@
 import shutil
 import time
 import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ Command = Sequence[object]
 EXAMPLES_PACKAGE = "io.memloop.examples"
 
 
+def digest(settings: Mapping[str, object]) -> str:
+    """A short name for settings, which changes when any of them does."""
+    return f"{zlib.crc32(repr(sorted(settings.items())).encode()):08x}"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One run, whose result was right."""
@@ -34,6 +40,9 @@ class Outcome:
 class Program(ABC):
     """Its files are under `home` in HDFS, and under `local` on this machine."""
 
+    # Whether its output is a line for each iteration, with the number and the seconds.
+    prints_seconds = False
+
     def __init__(self, client: Client, home: str) -> None:
         self.client, self.home = client, home
         self.output = f"{home}/out"
@@ -41,6 +50,10 @@ class Program(ABC):
         self.local.mkdir(parents=True)
         self.class_path: list[str] = []
         self.client_java_options = ""
+
+    def __str__(self) -> str:
+        """The name under which its runs are recorded."""
+        return type(self).__name__
 
     @abstractmethod
     def prepare(self) -> None:
@@ -58,6 +71,13 @@ class Program(ABC):
         """What the program adds to the site's settings, in every design."""
         return {}
 
+    def check_jobs(self, design: Design, iterations: int, printed: list[Run]) -> None:  # noqa: B027
+        """Raises ClusterError if the jobs' counters show that the design was not in effect."""
+
+    def iteration_seconds(self, outcome: Outcome) -> list[float]:
+        lines = outcome.printed[0].stdout.splitlines() if self.prints_seconds else []
+        return [float(line.split()[1]) for line in lines]
+
     def run(
         self, design: Design, iterations: int = 1, then: Callable[[], None] = lambda: None
     ) -> Outcome:
@@ -71,7 +91,8 @@ class Program(ABC):
         seconds = time.monotonic() - began
         started = {n: app for n, app in yarn.applications(cluster).items() if n not in earlier}
         (self.local / "client.log").write_text("".join(run.stderr for run in printed))
-        self._check_engine(design.engine, started)
+        self._check_engine(design.application_type, started)
+        self.check_jobs(design, iterations, printed)
         then()
         return Outcome(seconds, printed, self.checked_result(iterations, printed), list(started))
 

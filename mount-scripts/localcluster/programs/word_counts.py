@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from ..client import Run
-from .program import EXAMPLES_PACKAGE, Command, Outcome, Program
+from .program import EXAMPLES_PACKAGE, Command, Program
 
 _LINES = 200
 
@@ -37,10 +37,8 @@ class ShellLoop(_WordCounts):
 class ForLoop(_WordCounts):
     """One Java driver for all jobs."""
 
+    prints_seconds = True
+
     def commands(self, iterations: int) -> list[Command]:
         driver = ["hadoop", "jar", self.packed("TinyJobs"), f"{EXAMPLES_PACKAGE}.TinyJobs"]
         return [[*driver, f"{self.home}/in", self.output, iterations]]
-
-    @staticmethod
-    def job_seconds(outcome: Outcome) -> list[float]:
-        return [float(line.split()[1]) for line in outcome.printed[0].stdout.splitlines()]
