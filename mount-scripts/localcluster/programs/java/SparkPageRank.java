@@ -21,6 +21,7 @@ import scala.Tuple2;
  */
 public final class SparkPageRank {
   private static final double DAMPING = 0.85;
+  private static final String[] NO_TARGETS = {};
 
   private SparkPageRank() {}
 
@@ -30,26 +31,28 @@ public final class SparkPageRank {
     try (JavaSparkContext spark = new JavaSparkContext(conf)) {
       long began = System.nanoTime();
       Partitioner byVertex = new HashPartitioner(spark.defaultParallelism());
-      JavaPairRDD<String, String[]> links = links(table(spark, arguments[0]), byVertex).cache();
-      JavaPairRDD<String, Double> start =
-          table(spark, arguments[1]).mapValues(Double::valueOf).partitionBy(byVertex).cache();
-      StatCounter totals = start.mapToDouble(Tuple2::_2).stats();
-      JavaPairRDD<String, Double> ranks = start.mapValues(rank -> rank / totals.sum());
+      JavaPairRDD<String, Tuple2<Double, String[]>> vertices =
+          table(spark, arguments[1])
+              .leftOuterJoin(links(table(spark, arguments[0]), byVertex), byVertex)
+              .mapValues(both -> new Tuple2<>(Double.valueOf(both._1()), both._2().or(NO_TARGETS)))
+              .cache();
+      JavaPairRDD<String, String[]> links = vertices.mapValues(Tuple2::_2);
+      StatCounter totals = vertices.values().mapToDouble(Tuple2::_1).stats();
+      JavaPairRDD<String, Double> ranks = vertices.mapValues(start -> start._1() / totals.sum());
       JavaPairRDD<String, Double> previous = null;
       for (int iteration = 1; iteration <= Integer.parseInt(arguments[3]); iteration++) {
-        JavaPairRDD<String, Double> received =
+        JavaPairRDD<String, Double> sums =
             links
                 .join(ranks, byVertex)
                 .values()
                 .flatMapToPair(SparkPageRank::shares)
-                .reduceByKey(byVertex, Double::sum)
-                .cache();
+                .reduceByKey(byVertex, Double::sum);
+        // The join also caches each partition on the executor that has its links.
+        JavaPairRDD<String, Double> received =
+            links.leftOuterJoin(sums, byVertex).mapValues(both -> both._2().or(0.0)).cache();
         double sunk = 1 - received.mapToDouble(Tuple2::_2).sum();
         double base = (1 - DAMPING + DAMPING * sunk) / totals.count();
-        ranks =
-            start
-                .leftOuterJoin(received, byVertex)
-                .mapValues(both -> base + DAMPING * both._2().orElse(0.0));
+        ranks = received.mapValues(sum -> base + DAMPING * sum);
         if (previous != null) {
           previous.unpersist(false);
         }
