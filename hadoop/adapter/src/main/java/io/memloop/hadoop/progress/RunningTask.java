@@ -1,5 +1,7 @@
 package io.memloop.hadoop.progress;
 
+import io.memloop.hadoop.sort.MapBuffer;
+import org.apache.hadoop.mapred.JobConf;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Field;
 import java.util.Arrays;
@@ -19,7 +21,11 @@ final class RunningTask {
   /** What Hadoop's sort buffer keeps for each record besides its bytes. */
   private static final int RECORD_OVERHEAD = 16;
 
+  /** The leveler knows what Hadoop's buffer costs. MemLoop's leaves this part of it for a spill. */
+  private static final double GROUPED_COST = 0.3;
+
   private final Task task;
+  private final double cost;
   private final Counters counters;
   private final boolean sorts;
   private final double spillBytes;
@@ -31,7 +37,9 @@ final class RunningTask {
     sorts = task.getConf().getInt(MRJobConfig.NUM_REDUCES, 1) > 0;
     int megabytes = task.getConf().getInt(MRJobConfig.IO_SORT_MB, 100);
     float spillAt = task.getConf().getFloat(MRJobConfig.MAP_SORT_SPILL_PERCENT, 0.8f);
-    spillBytes = megabytes * (double) spillAt * (1 << 20);
+    boolean groups = task.getConf() instanceof JobConf && MapBuffer.groups((JobConf) task.getConf());
+    spillBytes = megabytes * (groups ? 1.0 : spillAt) * (1 << 20);
+    cost = groups ? GROUPED_COST : 1;
   }
 
   /** Null until the task has begun. */
@@ -99,7 +107,7 @@ final class RunningTask {
     if (spills >= 1) {
       measureSpills();
     }
-    return stage + " " + records + " " + bytes + " " + spills + " " + spillSeconds;
+    return stage + " " + Math.round(records * cost) + " " + Math.round(bytes * cost) + " " + spills + " " + spillSeconds;
   }
 
   /** Sorting a full buffer often costs more than filling it, and the position stands still. */

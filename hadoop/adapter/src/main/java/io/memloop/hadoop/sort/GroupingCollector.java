@@ -3,7 +3,9 @@ package io.memloop.hadoop.sort;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.FutureTask;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import org.apache.hadoop.util.Daemon;
 import org.apache.hadoop.mapred.Counters;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.MapOutputCollector;
@@ -20,6 +22,15 @@ final class GroupingCollector<K, V> implements MapOutputCollector<K, V> {
   private static final int MOST_MEGABYTES = 2047;
 
   Serialized<K, V> record;
+
+  /** It has no thread until the first spill. The leveler knows that thread by its name. */
+  private final ExecutorService spiller =
+      Executors.newSingleThreadExecutor(
+          work -> {
+            Thread thread = new Daemon(work);
+            thread.setName("SpillThread");
+            return thread;
+          });
 
   private Reporter reporter;
   private Class<?> keyClass;
@@ -107,12 +118,8 @@ final class GroupingCollector<K, V> implements MapOutputCollector<K, V> {
     if (groups.bytes() + wanted <= limit || groups.isEmpty()) {
       return;
     }
-    FutureTask<Void> spill = new FutureTask<>(this::spill);
-    Thread thread = new Thread(spill, "SpillThread");
-    thread.setDaemon(true);
-    thread.start();
     try {
-      spill.get();
+      spiller.submit(this::spill).get();
     } catch (ExecutionException e) {
       failure = e.getCause();
     } catch (InterruptedException e) {
@@ -135,6 +142,7 @@ final class GroupingCollector<K, V> implements MapOutputCollector<K, V> {
   @Override
   public synchronized void flush()
       throws IOException, InterruptedException, ClassNotFoundException {
+    spiller.shutdown();
     checkSpills();
     if (groups != null) {
       if (!groups.isEmpty() || spills.isEmpty()) {
@@ -146,5 +154,7 @@ final class GroupingCollector<K, V> implements MapOutputCollector<K, V> {
   }
 
   @Override
-  public void close() {}
+  public void close() {
+    spiller.shutdown();
+  }
 }

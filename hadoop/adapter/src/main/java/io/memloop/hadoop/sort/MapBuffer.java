@@ -45,6 +45,13 @@ public final class MapBuffer<K, V> implements MapOutputCollector<K, V> {
         && MapOutputBuffer.class.getName().equals(collectorsOf(job));
   }
 
+  /** Whether MemLoop's buffer does the work in the maps of a job that has been submitted. */
+  public static boolean groups(JobConf job) {
+    return job.get(COLLECTORS, "").startsWith(LISTED)
+        && mayGroup(job)
+        && GroupingCollector.suits(job);
+  }
+
   /** Puts this class before the job's own collectors. */
   public static void install(Configuration job) {
     job.set(COLLECTORS, LISTED + collectorsOf(job));
@@ -54,7 +61,7 @@ public final class MapBuffer<K, V> implements MapOutputCollector<K, V> {
   public void init(Context context) throws IOException, ClassNotFoundException {
     JobConf job = context.getJobConf();
     witness = new MapWitness(context);
-    if (mayGroup(job) && GroupingCollector.suits(job)) {
+    if (groups(job)) {
       GroupingCollector<K, V> grouping = new GroupingCollector<>();
       grouping.init(context);
       collector = grouping;

@@ -270,10 +270,10 @@ class MapBufferTest {
   void aJobKeepsWhatItHasChosen(String key, String value) {
     JobConf job = new JobConf();
     MapBuffer.install(job);
-    assertTrue(MapBuffer.mayGroup(job) && GroupingCollector.suits(job));
+    assertTrue(MapBuffer.groups(job));
     job.set(key, value);
     MapBuffer.install(job);
-    assertFalse(MapBuffer.mayGroup(job) && GroupingCollector.suits(job));
+    assertFalse(MapBuffer.groups(job));
     assertEquals(2, job.getStrings(MapBuffer.COLLECTORS).length);
   }
 }
