@@ -65,9 +65,20 @@ impl Drop for Target<'_> {
     }
 }
 
+/// A reader's lease, unless the split cannot be cached just now; and the fetch, if it is the first.
+type Joined = (Option<Lease>, Option<Fill>);
+
+fn claim_for(source: &dyn Source, split: u32, tier: Tier) -> Claim {
+    let bytes = tiers::allocated(source.version().layout.split_len(split));
+    Claim { region: Region::Invariant, tier, bytes, held: false }
+}
+
 impl Cache {
     /// Leases a split, fetching it if need be. `head` is its start, if the caller has read that
     /// already. `None` if neither tier has room.
+    ///
+    /// With a uid in `reading` this is `fetch_to_read`. Without one it warms the cache, and so
+    /// displaces even what a repeated scan keeps.
     pub async fn fetch(
         self: &Arc<Self>,
         source: &Arc<dyn Source>,
@@ -75,28 +86,119 @@ impl Cache {
         reading: Reading<'_>,
         head: Bytes,
     ) -> Option<Lease> {
-        let version = source.version();
-        if !self.takes(version) {
-            return None;
+        if reading.private_to.is_some() {
+            return self.fetch_to_read(source, split, reading, head).await;
         }
-        self.check(version.key.split(split)).await;
+        self.takes(source.version()).then_some(())?;
+        self.check(source.version().key.split(split)).await;
+        let joined = self.join_by_lru(source, split, reading).await;
+        let lease = self.launch(source, split, joined, head)?;
+        let slot = SlotId { entry: lease.entry, index: split };
+        self.index.lock().ledger.update(slot, |slot| slot.in_window = false);
+        Some(lease)
+    }
+
+    /// Like `fetch`, but a split of a repeated scan has no room where the scan's others are.
+    pub async fn fetch_to_read(
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        split: u32,
+        reading: Reading<'_>,
+        head: Bytes,
+    ) -> Option<Lease> {
+        self.takes(source.version()).then_some(())?;
+        let id = source.version().key.split(split);
+        self.check(id).await;
+        let stale_until = {
+            let index = self.index.lock();
+            index.scans.stale_until(id).filter(|_| !index.held.invariant.contains(&id.key))
+        };
+        let joined = match stale_until {
+            Some(until) => self.join_in_scan(source, split, reading, until),
+            None => self.join_by_lru(source, split, reading).await,
+        };
+        self.launch(source, split, joined, head)
+    }
+
+    async fn join_by_lru(
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        split: u32,
+        reading: Reading<'_>,
+    ) -> Option<Joined> {
         for tier in [Tier::Memory, Tier::Disk] {
-            let bytes = tiers::allocated(version.layout.split_len(split));
-            let claim = Claim { region: Region::Invariant, tier, bytes, held: false };
+            let claim = claim_for(&**source, split, tier);
             let attempt =
                 |index: &mut Index| self.join_or_begin(index, source, split, reading, claim);
-            if let Some((lease, fill)) = self.with_room(claim, attempt).await {
-                if let Some(fill) = fill {
-                    tokio::spawn(self.clone().complete(source.clone(), fill, head));
-                }
-                return lease;
+            if let Some(joined) = self.with_room(claim, attempt).await {
+                return Some(joined);
             }
         }
-        self.index.lock().history.note_left(version.key.split(split));
         None
     }
 
-    /// `None` if room is needed. No lease if the split cannot be cached just now.
+    /// Needs no turn at making room, since its victims are freed at once and not copied.
+    fn join_in_scan(
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        split: u32,
+        reading: Reading<'_>,
+        stale_until: u64,
+    ) -> Option<Joined> {
+        let mut index = self.index.lock();
+        if let Some(joined) = self.join(&mut index, source, split, reading) {
+            return Some(joined);
+        }
+        let claim = claim_for(&**source, split, Tier::Memory);
+        let in_use = |slot: SlotId| index.is_mapped(slot.entry);
+        let place = index.ledger.place_in_scan(claim.bytes, stale_until, in_use)?;
+        place.victims.into_iter().for_each(|victim| index.free_if_movable(victim));
+        let claim = Claim { tier: place.tier, ..claim };
+        let joined = self.join_or_begin(&mut index, source, split, reading, claim)?;
+        if let Some(lease) = &joined.0 {
+            let slot = SlotId { entry: lease.entry, index: split };
+            index.ledger.update(slot, |slot| slot.in_window = place.in_window);
+        }
+        Some(joined)
+    }
+
+    /// Starts the fetch, if there is one to start, and notes a miss.
+    fn launch(
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        split: u32,
+        joined: Option<Joined>,
+        head: Bytes,
+    ) -> Option<Lease> {
+        let id = source.version().key.split(split);
+        let bytes = claim_for(&**source, split, Tier::Memory).bytes;
+        let Some((lease, fill)) = joined else {
+            let mut index = self.index.lock();
+            index.note_miss(id, bytes);
+            index.history.note_left(id);
+            return None;
+        };
+        if let Some(fill) = fill {
+            self.index.lock().note_miss(id, bytes);
+            tokio::spawn(self.clone().complete(source.clone(), fill, head));
+        }
+        lease
+    }
+
+    /// `None` unless the cache has the split, or is fetching it.
+    fn join(
+        self: &Arc<Self>,
+        index: &mut Index,
+        source: &Arc<dyn Source>,
+        split: u32,
+        reading: Reading<'_>,
+    ) -> Option<Joined> {
+        let entry = index.entry_for(source.version(), reading)?;
+        index.progress(SlotId { entry, index: split })?;
+        Some((Lease::take(self, index, entry, split..split + 1), None))
+    }
+
+    /// `None` if room is needed.
     fn join_or_begin(
         self: &Arc<Self>,
         index: &mut Index,
@@ -104,18 +206,15 @@ impl Cache {
         split: u32,
         reading: Reading<'_>,
         claim: Claim,
-    ) -> Option<(Option<Lease>, Option<Fill>)> {
-        let version = source.version();
-        let known = index.entry_for(version, reading);
-        if let Some(entry) = known
-            && index.progress(SlotId { entry, index: split }).is_some()
-        {
-            return Some((Lease::take(self, index, entry, split..split + 1), None));
+    ) -> Option<Joined> {
+        if let Some(joined) = self.join(index, source, split, reading) {
+            return Some(joined);
         }
         if !index.ledger.fits(claim) {
             return None;
         }
-        let entry = known.unwrap_or_else(|| {
+        let version = source.version();
+        let entry = index.find(version.key).unwrap_or_else(|| {
             let entry = index.add_entry(version.layout, Region::Invariant);
             index.set_key(entry, Some(version.key));
             entry

@@ -16,6 +16,7 @@ use super::disk::DiskFault;
 use super::history::History;
 use super::holds::Held;
 use super::ledger::{Claim, EntryId, Ledger, Limits, SlotId};
+use super::scans::Scans;
 use super::tiers::{self, Tiers};
 use crate::store::{Layout, Source};
 use crate::sys;
@@ -65,6 +66,7 @@ pub struct Index {
     pub unreported: Option<HashSet<SplitId>>,
     pub signals: Arc<Signals>,
     pub history: History,
+    pub scans: Scans,
     /// Set while the disk tier is out of use.
     pub disk_fault: Option<DiskFault>,
     /// Splits on disk that have been read again.
@@ -92,6 +94,7 @@ impl Index {
             unreported: None,
             signals,
             history: History::default(),
+            scans: Scans::default(),
             disk_fault: None,
             risers: HashSet::new(),
         }
@@ -213,6 +216,24 @@ impl Index {
         let entry = self.entry(slot.entry);
         entry.files[Tier::Disk as usize].0 += 1;
         entry.splits.insert(slot.index, Progress::Unchecked);
+    }
+
+    /// Notes a read of a split that is cached or on its way.
+    pub fn touch(&mut self, id: SlotId, is_hit: bool) {
+        self.ledger.touch(id, is_hit);
+        if is_hit
+            && let Some(slot) = self.ledger.get(id).filter(|slot| slot.is_under_lru())
+            && let Some(key) = self.entries[&id.entry].key
+        {
+            self.scans.note_read(key.split(id.index), slot.claim.bytes, true, self.ledger.extent());
+        }
+    }
+
+    /// Notes a read that has begun a fetch, or has found no room.
+    pub fn note_miss(&mut self, split: SplitId, bytes: u64) {
+        if !self.held.invariant.contains(&split.key) {
+            self.scans.note_read(split, bytes, false, self.ledger.extent());
+        }
     }
 
     /// Whether something outside the daemon may still read the entry's files.

@@ -59,7 +59,7 @@ impl Lease {
             }
         };
         for slot in slots() {
-            index.ledger.touch(slot, filling.is_none());
+            index.touch(slot, filling.is_none());
             index.ledger.add_leases(slot, 1);
         }
         index.entry(entry).last_used = Instant::now();

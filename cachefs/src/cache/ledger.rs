@@ -3,10 +3,20 @@
 //! Invariants: nothing is charged to a tier beyond its ceiling, and Variant's memory never exceeds
 //! its share. Only an Invariant split that is neither open nor pinned gives way to a claim.
 
+mod window;
+
 use std::collections::HashMap;
 
 use lru::LruCache;
 use memloop_proto::{Region, Tier};
+
+use super::scans::Extent;
+
+/// The hits on disk that bring a split back to memory.
+const HITS_TO_PROMOTE: usize = 2;
+/// The same, where they may be a scan's. Its maps read a split twice in a pass, once for the end of
+/// the line before, so this many hits span a whole pass in any order.
+const HITS_TO_PROMOTE_IN_SCAN: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -58,17 +68,68 @@ pub struct Slot {
     pub checksum: u32,
     /// On the ledger's own clock.
     pub last_used: u64,
-    /// When its last two hits in this tier were, the later first; 0 for none.
-    hits: [u64; 2],
+    /// It is among the first to give way to a repeated scan.
+    pub in_window: bool,
+    /// Its last move was to memory, or was back from there after few hits.
+    was_promoted: bool,
+    /// When its last hits in this tier were, the latest first; 0 for none.
+    hits: [u64; HITS_TO_PROMOTE_IN_SCAN],
 }
 
 impl Slot {
+    fn new(claim: Claim) -> Self {
+        Slot {
+            claim,
+            leases: 0,
+            pinned: false,
+            checksum: 0,
+            last_used: 0,
+            in_window: false,
+            was_promoted: false,
+            hits: Default::default(),
+        }
+    }
+
+    /// Whether it stays or leaves by how it is read.
+    pub fn is_under_lru(&self) -> bool {
+        self.claim.region == Region::Invariant && !self.pinned && !self.claim.held
+    }
+
     pub fn is_due_for_memory(&self) -> bool {
-        self.claim.tier == Tier::Disk && self.hits[1] > 0
+        self.claim.tier == Tier::Disk && self.hits[HITS_TO_PROMOTE - 1] > 0
     }
 
     pub fn move_to(&mut self, tier: Tier, checksum: u32) {
-        (self.claim.tier, self.checksum, self.hits) = (tier, checksum, [0; 2]);
+        self.was_promoted = tier == Tier::Memory || (self.was_promoted && self.hits.contains(&0));
+        (self.claim.tier, self.checksum) = (tier, checksum);
+        (self.hits, self.in_window) = (Default::default(), false);
+    }
+}
+
+/// Slots in the order of their last use, and the sum of their bytes.
+struct Queue {
+    slots: LruCache<SlotId, ()>,
+    bytes: u64,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Queue { slots: LruCache::unbounded(), bytes: 0 }
+    }
+}
+
+impl Queue {
+    fn push(&mut self, id: SlotId, bytes: u64) {
+        self.slots.put(id, ());
+        self.bytes += bytes;
+    }
+
+    fn remove(&mut self, id: SlotId, bytes: u64) {
+        self.bytes -= self.slots.pop(&id).map_or(0, |()| bytes);
+    }
+
+    fn oldest_first(&self) -> impl Iterator<Item = SlotId> {
+        self.slots.iter().rev().map(|(&id, ())| id)
     }
 }
 
@@ -89,19 +150,21 @@ pub struct Ledger {
     slots: HashMap<SlotId, Slot>,
     totals: Totals,
     /// The slots that may give way: by tier, then by whether they are held.
-    queues: [[LruCache<SlotId, ()>; 2]; 2],
+    queues: [[Queue; 2]; 2],
+    /// By tier, those of them that are in its window.
+    windows: [Queue; 2],
 }
 
 impl Ledger {
     pub fn new(limits: Limits) -> Self {
-        let queues = [(); 2].map(|()| [(); 2].map(|()| LruCache::unbounded()));
         Ledger {
             limits,
             ceilings: [limits.memory, limits.disk],
             clock: 0,
             slots: HashMap::new(),
             totals: Totals::default(),
-            queues,
+            queues: Default::default(),
+            windows: Default::default(),
         }
     }
 
@@ -128,6 +191,20 @@ impl Ledger {
 
     pub fn used(&self, tier: Tier) -> u64 {
         self.totals.bytes.iter().map(|by_tier| by_tier[tier as usize]).sum()
+    }
+
+    pub fn extent(&self) -> Extent {
+        let capacity = self.capacity(Tier::Memory) + self.capacity(Tier::Disk);
+        Extent { now: self.clock, capacity, splits: self.slots.len() }
+    }
+
+    /// What Variant, pins and holds leave of a tier.
+    fn capacity(&self, tier: Tier) -> u64 {
+        self.ceiling(tier).saturating_sub(self.used(tier) - self.unheld(tier).bytes)
+    }
+
+    fn unheld(&self, tier: Tier) -> &Queue {
+        &self.queues[tier as usize][0]
     }
 
     fn shortfall(&self, claim: Claim) -> u64 {
@@ -174,12 +251,21 @@ impl Ledger {
         &self,
         tier: Tier,
         even_held: bool,
-        mut bytes: u64,
+        bytes: u64,
         in_use: impl Fn(SlotId) -> bool,
     ) -> (Vec<SlotId>, u64) {
         let queues = self.queues[tier as usize][..=usize::from(even_held)].iter();
+        self.first_of(queues.flat_map(Queue::oldest_first), bytes, in_use)
+    }
+
+    fn first_of(
+        &self,
+        candidates: impl Iterator<Item = SlotId>,
+        mut bytes: u64,
+        in_use: impl Fn(SlotId) -> bool,
+    ) -> (Vec<SlotId>, u64) {
         let mut victims = Vec::new();
-        for (&id, ()) in queues.flat_map(|queue| queue.iter().rev()) {
+        for id in candidates {
             let slot = &self.slots[&id];
             if bytes == 0 {
                 break;
@@ -192,11 +278,20 @@ impl Ledger {
     }
 
     /// The victims, if a split on disk should return to memory. They must have lain unread between
-    /// its last two hits, or a scan that is larger than memory would move every split every time.
-    pub fn promotion(&self, id: SlotId, in_use: impl Fn(SlotId) -> bool) -> Option<Vec<SlotId>> {
+    /// its last hits, or a scan that is larger than memory would move every split every time. More
+    /// hits count while a scan is recognised, and after a promotion that was of little use.
+    pub fn promotion(
+        &self,
+        id: SlotId,
+        in_scan: bool,
+        in_use: impl Fn(SlotId) -> bool,
+    ) -> Option<Vec<SlotId>> {
         let slot = self.get(id).filter(|slot| slot.is_due_for_memory())?;
         let victims = self.victims(Claim { tier: Tier::Memory, ..slot.claim }, in_use)?;
-        victims.iter().all(|victim| self.slots[victim].last_used < slot.hits[1]).then_some(victims)
+        let hits =
+            if in_scan || slot.was_promoted { HITS_TO_PROMOTE_IN_SCAN } else { HITS_TO_PROMOTE };
+        let since = slot.hits[hits - 1];
+        victims.iter().all(|victim| self.slots[victim].last_used < since).then_some(victims)
     }
 
     /// Opens or enlarges a slot. The claim must fit.
@@ -206,9 +301,7 @@ impl Ledger {
             Some(old) => {
                 Slot { claim: Claim { bytes: old.claim.bytes + claim.bytes, ..claim }, ..old }
             }
-            None => {
-                Slot { claim, leases: 0, pinned: false, checksum: 0, last_used: 0, hits: [0; 2] }
-            }
+            None => Slot::new(claim),
         };
         self.insert(id, slot);
     }
@@ -234,7 +327,12 @@ impl Ledger {
     /// Notes a use of a slot.
     pub fn touch(&mut self, id: SlotId, is_hit: bool) {
         let now = self.clock + 1;
-        self.update(id, |slot| slot.hits = if is_hit { [now, slot.hits[0]] } else { slot.hits });
+        self.update(id, |slot| {
+            if is_hit {
+                slot.hits.rotate_right(1);
+                slot.hits[0] = now;
+            }
+        });
     }
 
     /// Changes the count of leases alone, which is no use of the data.
@@ -249,7 +347,8 @@ impl Ledger {
         self.unreserve(slot.claim);
         self.totals.splits[slot.claim.region as usize] -= 1;
         self.totals.pinned -= if slot.pinned { slot.claim.bytes } else { 0 };
-        self.queue(slot.claim).pop(&id);
+        self.queue(slot.claim).remove(id, slot.claim.bytes);
+        self.windows[slot.claim.tier as usize].remove(id, slot.claim.bytes);
         Some(slot)
     }
 
@@ -260,7 +359,11 @@ impl Ledger {
         self.totals.splits[slot.claim.region as usize] += 1;
         self.totals.pinned += if slot.pinned { slot.claim.bytes } else { 0 };
         if slot.claim.region == Region::Invariant && !slot.pinned {
-            self.queue(slot.claim).put(id, ());
+            self.queue(slot.claim).push(id, slot.claim.bytes);
+        }
+        slot.in_window &= slot.is_under_lru();
+        if slot.in_window {
+            self.windows[slot.claim.tier as usize].push(id, slot.claim.bytes);
         }
         self.slots.insert(id, slot);
     }
@@ -269,7 +372,7 @@ impl Ledger {
         &mut self.totals.bytes[claim.region as usize][claim.tier as usize]
     }
 
-    fn queue(&mut self, claim: Claim) -> &mut LruCache<SlotId, ()> {
+    fn queue(&mut self, claim: Claim) -> &mut Queue {
         &mut self.queues[claim.tier as usize][usize::from(claim.held)]
     }
 }

@@ -1,8 +1,8 @@
 //! The cache: two regions over two tiers, by content key and by split.
 //!
 //! What is read enters Invariant (`fill`), and what is written enters Variant (`draft`). The
-//! `ledger` decides, the `index` records, and `tiers` stores. The cache never asks who may read:
-//! callers come with a version that the store has just let them open.
+//! `ledger` decides, with word from `scans`; the `index` records, and `tiers` stores. The cache never
+//! asks who may read: callers come with a version that the store has just let them open.
 
 mod bypass;
 mod disk;
@@ -20,6 +20,7 @@ mod pressure;
 mod promote;
 mod roll;
 mod room;
+mod scans;
 mod space;
 mod tiers;
 

@@ -29,7 +29,8 @@ impl Cache {
 
     fn raise(&self, slot: SlotId) {
         let mut index = self.index.lock();
-        let victims = index.ledger.promotion(slot, |victim| index.is_mapped(victim.entry));
+        let in_scan = index.scans.is_recognised();
+        let victims = index.ledger.promotion(slot, in_scan, |victim| index.is_mapped(victim.entry));
         let Some(victims) = victims.filter(|_| !index.is_in_use(slot)) else { return };
         // Or a victim might take this very split's place on disk.
         index.ledger.add_leases(slot, 1);

@@ -17,6 +17,8 @@ const WINDOW: u64 = 1 << 20;
 const WINDOWS_KEPT: usize = 2;
 /// With small splits, readahead may reach several before the reader is back at the first.
 const HEADS_KEPT: usize = 4;
+/// For the same reason a reader goes back and forth among this many splits.
+const REFUSALS_KEPT: usize = 4;
 
 pub struct Reader {
     cache: Arc<Cache>,
@@ -34,6 +36,10 @@ struct Cursor {
     windows: VecDeque<(u64, Bytes)>,
     /// Keeps the heads that this reader has read, until it goes further into their splits.
     heads: VecDeque<(u32, Arc<Head>)>,
+    /// The last splits that found no room. To ask again would count as another read of them.
+    refused: VecDeque<u32>,
+    /// What has been read from the store since the last refusal.
+    uncached_bytes: u64,
 }
 
 impl Cursor {
@@ -41,6 +47,21 @@ impl Cursor {
         self.windows.retain(|(at, _)| *at != start);
         self.windows.truncate(WINDOWS_KEPT - 1);
         self.windows.push_front((start, bytes));
+    }
+
+    fn note_refused(&mut self, split: u32) {
+        self.refused.truncate(REFUSALS_KEPT - 1);
+        self.refused.push_front(split);
+        self.uncached_bytes = 0;
+    }
+
+    /// A reader that stays with splits that were refused asks for them again in the end.
+    fn note_uncached(&mut self, bytes: u64, split_len: u64) {
+        self.uncached_bytes += bytes;
+        if !self.refused.is_empty() && self.uncached_bytes > 2 * split_len {
+            self.refused.clear();
+            self.split.take_if(|(_, lease)| lease.is_none());
+        }
     }
 
     fn window(&self, start: u64) -> Option<Bytes> {
@@ -122,6 +143,8 @@ impl Reader {
             None => {
                 let bytes = self.cache.read_through(&*self.source, window.clone()).await?;
                 cursor.remember(window.start, bytes.clone());
+                let layout = self.version().layout;
+                cursor.note_uncached(bytes.len() as u64, layout.block_size.min(layout.len));
                 bytes
             }
         };
@@ -139,7 +162,8 @@ impl Reader {
             other => other.as_ref().map(|(previous, _)| *previous),
         };
         let mut lease = self.cache.lease(self.version(), split, Reading::default()).await;
-        if lease.is_none() && self.fetches && self.cache.takes(self.version()) {
+        let may_fetch = self.fetches && !cursor.refused.contains(&split);
+        if lease.is_none() && may_fetch && self.cache.takes(self.version()) {
             let shared = self.cache.heads.of(self.version().key.split(split));
             cursor.heads.retain(|(of, _)| *of != split);
             let mut head = shared.lock().await;
@@ -159,8 +183,11 @@ impl Reader {
             } else if lease.is_none() {
                 // The last split may have to give way to this one.
                 cursor.split = None;
-                lease =
-                    self.cache.fetch(&self.source, split, Reading::default(), head.clone()).await;
+                let (reading, head) = (Reading::default(), head.clone());
+                lease = self.cache.fetch_to_read(&self.source, split, reading, head).await;
+                if lease.is_none() {
+                    cursor.note_refused(split);
+                }
             }
         }
         let lease = lease.map(Arc::new);

@@ -91,12 +91,12 @@ fn a_split_read_twice_from_disk_displaces_only_what_was_not_read_in_between() {
     let mut ledger = full_of(memory(Invariant, 10));
     ledger.charge(id(9), Claim { tier: Tier::Disk, ..memory(Invariant, 10) });
     ledger.touch(id(9), true);
-    assert_eq!(ledger.promotion(id(9), |_| false), None);
+    assert_eq!(ledger.promotion(id(9), false, |_| false), None);
     (0..4).for_each(|index| ledger.touch(id(index), true));
     ledger.touch(id(9), true);
-    assert_eq!(ledger.promotion(id(9), |_| false), None);
+    assert_eq!(ledger.promotion(id(9), false, |_| false), None);
     ledger.touch(id(9), true);
-    assert_eq!(ledger.promotion(id(9), |_| false), Some(vec![id(0)]));
+    assert_eq!(ledger.promotion(id(9), false, |_| false), Some(vec![id(0)]));
 }
 
 proptest! {
