@@ -44,13 +44,13 @@ def scanned(directory, mount_on):
     return files
 
 
-@pytest.mark.parametrize(("memory", "disk"), [("8m", "0"), ("2m", "6m"), ("0", "8m")])
-@pytest.mark.parametrize(("count", "size"), [(1, 12 * MIB), (4, 3 * MIB), (96, 128 * KIB)])
+@pytest.mark.parametrize(("memory", "disk"), [("16m", "0"), ("4m", "12m"), ("0", "16m")])
+@pytest.mark.parametrize(("count", "size"), [(1, 24 * MIB), (8, 3 * MIB), (96, SPLIT)])
 def test_a_scan_keeps_what_fits(directory, mount_on, memory, disk, count, size):
-    mount = mount_on(directory, memory=memory, disk=disk, block_size="256k")
+    mount = mount_on(directory, memory=memory, disk=disk)
     shares = Files(directory, mount, "f", count, size).hit_shares(5)
     assert min(shares[2:]) >= 0.55, shares
-    assert mount.total("memory") + mount.total("disk") <= 8 * MIB
+    assert mount.total("memory") + mount.total("disk") <= 16 * MIB
 
 
 @pytest.mark.parametrize("memory", [8, 16])
