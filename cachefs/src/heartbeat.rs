@@ -45,8 +45,8 @@ async fn session(
     let (heartbeats, outbox) = mpsc::channel(1);
     let beat = async |outcomes| {
         let changes = cache.take_changes(CHANGES_PER_HEARTBEAT);
-        let heartbeat =
-            Heartbeat { status: Some(fs.status()), changes, outcomes, reads: fs.take_reads() };
+        let (reads, maps) = (fs.take_reads(), fs.take_maps());
+        let heartbeat = Heartbeat { status: Some(fs.status()), changes, outcomes, reads, maps };
         heartbeats.send(heartbeat).await.map_err(|_| tonic::Status::unavailable("it hung up"))
     };
     beat(Vec::new()).await?;

@@ -54,6 +54,14 @@ impl Catalog {
         });
     }
 
+    /// The node that wrote a split. Once it has left Variant, only a sole holder is taken for that.
+    pub fn writer(&self, split: SplitId) -> Option<NodeId> {
+        match self.holdings(split) {
+            [only] => Some(only.node),
+            several => several.iter().find(|holding| holding.variant).map(|holding| holding.node),
+        }
+    }
+
     pub fn holdings(&self, split: SplitId) -> &[Holding] {
         self.splits.get(&split).map_or(&[], |holdings| holdings)
     }

@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use memloop_proto::{
-    Activity, Answer, BadKey, Call, ClusterStatus, Command, Heartbeat, Holder, Holders, Holds,
-    LocateAnswer, LocateRequest, LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+    Activity, Answer, BadKey, Call, ClusterStatus, Command, ContentKey, Heartbeat, Holder, Holders,
+    Holds, JobAdvice, JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest,
+    LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::catalog::{Catalog, NodeId};
 use crate::jobs::Jobs;
 use crate::loops::Loops;
+use crate::recognise::Recogniser;
+use crate::repeats::Repeats;
 use crate::samples::Samples;
 use crate::scheduler::{self, Candidate};
 use crate::tasks::TaskBoard;
@@ -29,6 +32,22 @@ impl Node {
     }
 }
 
+/// The nodes that may be given tasks: those among `eligible`, or all if that is empty.
+fn candidates<'a>(nodes: &'a BTreeMap<NodeId, Node>, eligible: &[String]) -> Vec<Candidate<'a>> {
+    let serving = nodes.iter().filter(|(_, node)| !node.status.bypassed);
+    let nodes = serving.map(|(&id, Node { status, .. })| Candidate {
+        id,
+        name: &status.name,
+        load: status.load,
+    });
+    let eligible: HashSet<_> = eligible.iter().map(String::as_str).collect();
+    nodes.filter(|node| eligible.is_empty() || eligible.contains(node.name)).collect()
+}
+
+fn writer_of(nodes: &BTreeMap<NodeId, Node>, catalog: &Catalog, key: ContentKey) -> Option<String> {
+    Some(nodes.get(&catalog.writer(key.split(0))?)?.status.name.clone())
+}
+
 #[derive(Default)]
 pub struct Cluster {
     nodes: BTreeMap<NodeId, Node>,
@@ -36,8 +55,10 @@ pub struct Cluster {
     /// The catalog still names nodes that have left. One scan serves for any number of them.
     has_strays: bool,
     loops: Loops,
+    recogniser: Recogniser,
+    repeats: Repeats,
     pub tasks: TaskBoard,
-    pub jobs: Jobs,
+    jobs: Jobs,
     samples: Samples,
     last_node: u32,
     last_command: u64,
@@ -79,7 +100,9 @@ impl Cluster {
         let serves = |other| self.nodes.get(&other).is_some_and(|node| !node.status.bypassed);
         let is_elsewhere =
             |split| self.catalog.holdings(split).iter().any(|it| it.node != id && serves(it.node));
+        heartbeat.maps.iter().for_each(|map| self.repeats.hear(map));
         for read in heartbeat.reads {
+            self.recogniser.note_alive(&read.job, Instant::now());
             self.jobs.hear(&self.nodes[&id].status.name, read, is_elsewhere);
         }
         Ok(())
@@ -103,6 +126,40 @@ impl Cluster {
         Ok(())
     }
 
+    pub fn submit(&mut self, job: &JobSubmission) -> Result<JobAdvice, BadKey> {
+        let nodes = candidates(&self.nodes, &job.eligible);
+        let writer_of = |key| writer_of(&self.nodes, &self.catalog, key);
+        let reduces = self.recogniser.submit(job, nodes, &writer_of, Instant::now())?;
+        self.follow_recognised();
+        self.repeats.submit(job);
+        Ok(JobAdvice { reduces, reuse: self.repeats.advice(&job.job) })
+    }
+
+    pub fn progress(&mut self, job: &JobProgress) -> Result<JobAdvice, BadKey> {
+        let writer_of = |key| writer_of(&self.nodes, &self.catalog, key);
+        self.recogniser.progress(job, &writer_of, Instant::now())?;
+        self.follow_recognised();
+        Ok(JobAdvice { reduces: Vec::new(), reuse: self.repeats.advice(&job.job) })
+    }
+
+    /// Takes word from a leveler that a job has a task.
+    pub fn note_task(&mut self, job: &str) {
+        self.jobs.note(job);
+        self.recogniser.note_alive(job, Instant::now());
+    }
+
+    fn follow_recognised(&mut self) {
+        if let Some(change) = self.recogniser.take_change() {
+            change.ended.into_iter().for_each(|status| self.loops.note_end(status));
+            let holds = self.loops.recognise(change.held, change.spent);
+            self.tell_all(holds);
+        }
+    }
+
+    pub fn explain(&self, job: &str) -> JobReport {
+        JobReport { reuse: self.repeats.advice(job), ..self.jobs.report(job) }
+    }
+
     /// Forgets what has lapsed, and the splits of nodes that have left.
     pub fn expire(&mut self, node_timeout: Duration) {
         if std::mem::take(&mut self.has_strays) {
@@ -113,6 +170,8 @@ impl Cluster {
         self.tasks.expire(Instant::now(), node_timeout);
         let change = self.loops.expire(Instant::now());
         self.tell_all(change);
+        self.recogniser.expire(Instant::now());
+        self.follow_recognised();
     }
 
     fn tell_all(&self, change: Option<Holds>) {
@@ -124,9 +183,12 @@ impl Cluster {
     pub fn status(&self) -> ClusterStatus {
         let mut nodes: Vec<_> = self.nodes.values().map(|node| node.status.clone()).collect();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut loops = self.loops.status();
+        loops.extend(self.recogniser.status());
+        loops.sort_by(|a, b| (a.recognised, &a.name).cmp(&(b.recognised, &b.name)));
         ClusterStatus {
             nodes,
-            loops: self.loops.status(),
+            loops,
             tasks: self.tasks.running().cloned().collect(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             ended_loops: self.loops.ended(),
@@ -138,15 +200,8 @@ impl Cluster {
     }
 
     pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {
-        let serving = self.nodes.iter().filter(|(_, node)| !node.status.bypassed);
-        let nodes = serving.map(|(&id, Node { status, .. })| Candidate {
-            id,
-            name: &status.name,
-            load: status.load,
-        });
-        let eligible: HashSet<_> = request.eligible.iter().map(String::as_str).collect();
-        let nodes = nodes.filter(|node| eligible.is_empty() || eligible.contains(node.name));
-        let placements = scheduler::place(&self.catalog, nodes.collect(), &request.work)?;
+        let nodes = candidates(&self.nodes, &request.eligible);
+        let placements = scheduler::place(&self.catalog, nodes, &request.work)?;
         Ok(PlaceAnswer { placements })
     }
 

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use memloop_proto::coordinator_server::Coordinator;
 use memloop_proto::metrics::Latencies;
 use memloop_proto::{
-    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobRef, JobReport,
-    LevelReport, LocateAnswer, LocateRequest, LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
+    Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobAdvice,
+    JobProgress, JobRef, JobReport, JobSubmission, LevelReport, LocateAnswer, LocateRequest,
+    LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
 };
 use parking_lot::RwLock;
 use tokio::sync::mpsc;
@@ -134,7 +135,7 @@ impl Coordinator for Service {
     async fn level(&self, request: Request<LevelReport>) -> Result<Response<Tasks>> {
         self.timed("level", || {
             let (report, mut cluster) = (request.into_inner(), self.cluster.write());
-            report.tasks.iter().for_each(|task| _ = cluster.jobs.note(&task.job));
+            report.tasks.iter().for_each(|task| cluster.note_task(&task.job));
             Ok(Tasks { tasks: cluster.tasks.hear(report, Instant::now()) })
         })
     }
@@ -145,7 +146,15 @@ impl Coordinator for Service {
     }
 
     async fn explain(&self, request: Request<JobRef>) -> Result<Response<JobReport>> {
-        self.timed("explain", || Ok(self.cluster.read().jobs.report(&request.get_ref().job)))
+        self.timed("explain", || Ok(self.cluster.read().explain(&request.get_ref().job)))
+    }
+
+    async fn submit(&self, request: Request<JobSubmission>) -> Result<Response<JobAdvice>> {
+        self.timed("submit", || self.cluster.write().submit(request.get_ref()).map_err(invalid))
+    }
+
+    async fn progress(&self, request: Request<JobProgress>) -> Result<Response<JobAdvice>> {
+        self.timed("progress", || self.cluster.write().progress(request.get_ref()).map_err(invalid))
     }
 
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {

@@ -22,6 +22,12 @@ pub fn routes(service: Service) -> Router {
     let declare = async |State(service): State<Service>, Json(request)| {
         as_json(service.declare(tonic::Request::new(request)).await)
     };
+    let submit = async |State(service): State<Service>, Json(request)| {
+        as_json(service.submit(tonic::Request::new(request)).await)
+    };
+    let progress = async |State(service): State<Service>, Json(request)| {
+        as_json(service.progress(tonic::Request::new(request)).await)
+    };
     let timeline = async |State(service): State<Service>, Query(job)| {
         as_json(service.timeline(tonic::Request::new(job)).await)
     };
@@ -33,6 +39,8 @@ pub fn routes(service: Service) -> Router {
         .route("/v1/status", get(status))
         .route("/v1/place", post(place))
         .route("/v1/loops", post(declare))
+        .route("/v1/jobs", post(submit))
+        .route("/v1/progress", post(progress))
         .route("/v1/timeline", get(timeline))
         .route("/v1/timeline.svg", get(drawing))
         .route("/v1/explain", get(explain))

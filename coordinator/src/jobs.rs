@@ -57,6 +57,7 @@ impl Jobs {
         let brief = |(job, its): (&String, &JobReport)| JobReport {
             job: job.clone(),
             nodes: Default::default(),
+            reuse: None,
             ..*its
         };
         let mut latest: Vec<_> = self.reports.iter().take(JOBS_LISTED).map(brief).collect();

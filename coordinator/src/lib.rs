@@ -10,6 +10,8 @@ mod http;
 mod jobs;
 mod loops;
 mod page;
+mod recognise;
+mod repeats;
 mod samples;
 mod scheduler;
 mod server;

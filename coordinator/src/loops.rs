@@ -1,7 +1,8 @@
 //! The declared loops, and the data that they hold. No I/O.
 //!
 //! A key is released when the last loop that held it drops it. A coordinator that has restarted
-//! has seen no loop hold anything, and so releases nothing.
+//! has seen no loop hold anything, and so releases nothing. What recognised loops hold is joined
+//! to this, but they release only the keys that they name.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -12,25 +13,40 @@ use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 
 const ENDED_KEPT: usize = 10;
-const ITERATIONS_KEPT: usize = 1000;
+pub const ITERATIONS_KEPT: usize = 1000;
 
 type Keys = BTreeSet<ContentKey>;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Held {
+    pub invariant: Keys,
+    pub dependent: Keys,
+}
+
+impl Held {
+    fn keys(&self) -> impl Iterator<Item = &ContentKey> {
+        self.invariant.union(&self.dependent)
+    }
+
+    fn has(&self, key: &ContentKey) -> bool {
+        self.invariant.contains(key) || self.dependent.contains(key)
+    }
+}
 
 struct Loop {
     /// Without the id: whoever knows that can end the loop.
     status: LoopStatus,
     lapses: Instant,
-    invariant: Keys,
-    dependent: Keys,
+    held: Held,
 }
 
 #[derive(Default)]
 pub struct Loops {
     by_id: HashMap<String, Loop>,
     ended: VecDeque<LoopStatus>,
+    recognised: Held,
     /// Of all loops, as the nodes were last told.
-    invariant: Keys,
-    dependent: Keys,
+    told: Held,
 }
 
 fn parse(keys: &[String]) -> Result<Keys, BadKey> {
@@ -58,14 +74,16 @@ impl Loops {
             iterations: said.iterations[said.iterations.len().saturating_sub(ITERATIONS_KEPT)..]
                 .into(),
             threshold: said.threshold,
+            ..LoopStatus::default()
         };
         let lapses = now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis));
         if said.lease_millis > 0 {
-            self.by_id.insert(said.id, Loop { status, lapses, invariant, dependent });
+            self.by_id
+                .insert(said.id, Loop { status, lapses, held: Held { invariant, dependent } });
         } else if self.by_id.remove(&said.id).is_some() {
             self.note_end(status);
         }
-        Ok(self.settle(&keep))
+        Ok(self.settle_declared(&keep))
     }
 
     /// Ends the loops whose lease has lapsed.
@@ -75,29 +93,41 @@ impl Loops {
             return None;
         }
         lapsed.into_iter().for_each(|(_, declared)| self.note_end(declared.status));
-        self.settle(&Keys::new())
+        self.settle_declared(&Keys::new())
     }
 
-    fn note_end(&mut self, status: LoopStatus) {
+    /// Replaces what all recognised loops hold, and releases `spent` unless another loop holds it.
+    pub fn recognise(&mut self, held: Held, spent: Vec<ContentKey>) -> Option<Holds> {
+        self.recognised = held;
+        self.settle(spent)
+    }
+
+    pub fn note_end(&mut self, status: LoopStatus) {
         self.ended.push_front(status);
         self.ended.truncate(ENDED_KEPT);
     }
 
-    fn settle(&mut self, keep: &Keys) -> Option<Holds> {
-        let loops = || self.by_id.values();
-        let invariant: Keys = loops().flat_map(|one| &one.invariant).copied().collect();
-        let dependent: Keys = loops().flat_map(|one| &one.dependent).copied().collect();
-        if invariant == self.invariant && dependent == self.dependent {
+    fn settle_declared(&mut self, keep: &Keys) -> Option<Holds> {
+        self.settle(self.told.keys().filter(|key| !keep.contains(key)).copied().collect())
+    }
+
+    /// Releases those of `unwanted` that no loop holds.
+    fn settle(&mut self, mut unwanted: Vec<ContentKey>) -> Option<Holds> {
+        let mut held = self.recognised.clone();
+        for one in self.by_id.values() {
+            held.invariant.extend(&one.held.invariant);
+            held.dependent.extend(&one.held.dependent);
+        }
+        unwanted.retain(|key| !held.has(key));
+        if held == self.told && unwanted.is_empty() {
             return None;
         }
-        let stays = |key| [&invariant, &dependent, keep].iter().any(|keys| keys.contains(key));
-        let release = as_text(self.invariant.union(&self.dependent).filter(|&key| !stays(key)));
-        (self.invariant, self.dependent) = (invariant, dependent);
-        Some(Holds { release, ..self.holds() })
+        self.told = held;
+        Some(Holds { release: as_text(&unwanted), ..self.holds() })
     }
 
     pub fn holds(&self) -> Holds {
-        let (invariant, dependent) = (as_text(&self.invariant), as_text(&self.dependent));
+        let (invariant, dependent) = (as_text(&self.told.invariant), as_text(&self.told.dependent));
         Holds { invariant, dependent, release: Vec::new() }
     }
 
@@ -106,9 +136,7 @@ impl Loops {
     }
 
     pub fn status(&self) -> Vec<LoopStatus> {
-        let mut loops: Vec<_> = self.by_id.values().map(|one| one.status.clone()).collect();
-        loops.sort_by(|a, b| a.name.cmp(&b.name));
-        loops
+        self.by_id.values().map(|one| one.status.clone()).collect()
     }
 }
 
@@ -159,6 +187,18 @@ mod tests {
         assert_eq!(loops.expire(at(1500)), None);
         assert_eq!(loops.expire(at(1900)).unwrap().release, keys("edges"));
         assert_eq!(loops.status(), []);
+    }
+
+    #[test]
+    fn a_recognised_loop_releases_only_what_is_spent_and_held_by_no_other() {
+        let (mut loops, set) = (Loops::default(), |names| parse(&keys(names)).unwrap());
+        released(&mut loops, holding("a", 1000, "edges shared"));
+        loops.recognise(Held { invariant: set("edges"), dependent: set("ranks") }, Vec::new());
+        let held = Held { invariant: set("edges"), ..Held::default() };
+        let holds = loops.recognise(held, Vec::from_iter(set("shared shares"))).unwrap();
+        assert_eq!(holds.release, keys("shares"));
+        assert_eq!(released(&mut loops, holding("a", 0, "")), Some(keys("shared")));
+        assert_eq!(loops.recognise(Held::default(), Vec::new()), Some(Holds::default()));
     }
 
     #[test]

@@ -18,6 +18,15 @@ pub fn markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
+/// As one word of a shell's command, in quotes if it needs them.
+pub fn shell_word(text: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_=+./,:@%".contains(c);
+    if !text.is_empty() && text.chars().all(is_safe) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// `map 3`, or `map 3.1` for its second attempt.
 pub fn attempt_name(phase: &str, number: u32, attempt: u32) -> String {
     if attempt == 0 { format!("{phase} {number}") } else { format!("{phase} {number}.{attempt}") }

@@ -1,6 +1,6 @@
-//! What jobs have read on this node, on its way to the coordinator.
+//! What jobs have read on this node and what their maps wrote, on its way to the coordinator.
 
-use memloop_proto::{Miss, Read};
+use memloop_proto::{MapReport, Miss, Read};
 
 use super::FileSystem;
 
@@ -25,5 +25,18 @@ impl FileSystem {
 
     pub fn take_reads(&self) -> Vec<Read> {
         std::mem::take(&mut self.unreported_reads.lock())
+    }
+
+    /// Any user may say anything here too, so it is kept for advice alone.
+    pub(super) fn report_map(&self, report: MapReport) {
+        let mut waiting = self.unreported_maps.lock();
+        if report.job.len() <= LONGEST_TEXT && waiting.len() < MOST_WAITING {
+            waiting.push(report);
+            self.backend.cache.signals.report.notify_one();
+        }
+    }
+
+    pub fn take_maps(&self) -> Vec<MapReport> {
+        std::mem::take(&mut self.unreported_maps.lock())
     }
 }

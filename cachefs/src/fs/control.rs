@@ -103,6 +103,10 @@ impl FileSystem {
                 self.account(reads.reads);
                 Ok(A::Moved(Moved::default()))
             }
+            Some(C::ReportMap(report)) => {
+                self.report_map(report);
+                Ok(A::Moved(Moved::default()))
+            }
             Some(C::Bypass(to)) => self.bypass(who, to.on).map(|()| A::Status(self.status())),
             Some(C::Drain(_)) => self.bypass(who, true).map(|()| {
                 A::Moved(Moved { open_files: self.open_files(), ..self.backend.cache.empty() })

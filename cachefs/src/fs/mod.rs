@@ -29,7 +29,7 @@ use std::time::{Duration, SystemTime};
 
 use dashmap::DashMap;
 use memloop_proto::metrics::Latencies;
-use memloop_proto::{NodeStatus, Read};
+use memloop_proto::{MapReport, NodeStatus, Read};
 use parking_lot::Mutex;
 use procfs::Current;
 use tokio::task::JoinHandle;
@@ -115,6 +115,7 @@ pub struct FileSystem {
     pub notifier: OnceLock<Box<dyn Kernel>>,
     pub operations: Latencies,
     unreported_reads: Mutex<Vec<Read>>,
+    unreported_maps: Mutex<Vec<MapReport>>,
     /// The parts of the status that never change.
     identity: NodeStatus,
     started: SystemTime,
@@ -135,6 +136,7 @@ impl FileSystem {
             notifier: OnceLock::new(),
             operations: Latencies::default(),
             unreported_reads: Mutex::default(),
+            unreported_maps: Mutex::default(),
             identity,
             started: SystemTime::now(),
             inodes: Mutex::new(Inodes::new(root)),

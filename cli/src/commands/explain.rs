@@ -1,7 +1,7 @@
 //! `memloop explain`.
 
 use anyhow::ensure;
-use memloop_proto::{JobReport, Miss, Sources};
+use memloop_proto::{JobReport, Miss, ReuseAdvice, Sources};
 
 use crate::args::ExplainArgs;
 use crate::nodes::Coordinator;
@@ -15,6 +15,14 @@ fn meaning(miss: Miss) -> &'static str {
         Miss::Misplaced => "another node had it; raise memloop.placement.wait",
         Miss::Bypassed => "the node was bypassed, or could not cache the file",
     }
+}
+
+fn advice(reuse: &ReuseAdvice) -> String {
+    output::plain(format_args!(
+        "The same maps have given the same output in two or more jobs. If they always will, {} skips \
+         them, which saves {:.1} s of map time in each job, summed over those maps.",
+        reuse.flag, reuse.map_seconds
+    ))
 }
 
 fn for_people(report: &JobReport) -> String {
@@ -38,13 +46,16 @@ fn for_people(report: &JobReport) -> String {
         output::table(["SOURCE", "BYTES", "SHARE", "WHY"], hits.into_iter().chain(misses)),
         output::table(["NODE", "MEMORY", "DISK", "HDFS"], report.nodes.iter().map(of_node)),
     ]
+    .into_iter()
+    .chain(report.reuse.as_ref().map(advice))
+    .collect::<Vec<_>>()
     .join("\n\n")
 }
 
 pub async fn run(args: ExplainArgs) -> anyhow::Result<()> {
     let report = Coordinator::of(&args.cluster)?.explain(&args.job).await?;
     ensure!(
-        !report.nodes.is_empty(),
+        !report.nodes.is_empty() || report.reuse.is_some(),
         "no node has told of a read by {}; it ran without MemLoop or before the coordinator started, \
          or its tasks found no mount",
         args.job

@@ -153,10 +153,11 @@ fn of_loops(loops: &[LoopStatus]) -> String {
             output::or_dash(distance.map(|distance| format!("{distance:.3e}")).unwrap_or_default()),
             one.invariant_files.to_string(),
             one.dependent_files.to_string(),
+            if one.recognised { format!("recognised, of {}", one.user) } else { "declared".into() },
         ]
     };
     output::table(
-        ["LOOP", "ITERATION", "DISTANCE", "INVARIANT FILES", "DEPENDENT FILES"],
+        ["LOOP", "ITERATION", "DISTANCE", "INVARIANT FILES", "DEPENDENT FILES", "KIND"],
         loops.iter().map(row),
     )
 }

@@ -81,10 +81,11 @@ function loops([running, ended]) {
     const converged = distance !== null && one.threshold !== null && distance <= one.threshold;
     const state = isRunning ? "Running" : converged ? "Converged in" : "Ended in";
     const text = `${state} iteration ${one.iteration}${distance === null ? "" : `; distance ${distance.toPrecision(3)}`}`;
-    return [html("h3", {}, one.name), note(text), ...(one.iterations.length ? [loopCharts(one)] : [])];
+    const origin = one.recognised ? `; recognised among the jobs of ${one.user}` : "";
+    return [html("h3", {}, one.name), note(text + origin), ...(one.iterations.length ? [loopCharts(one)] : [])];
   };
   const all = [...running.flatMap(draw(true)), ...ended.flatMap(draw(false))];
-  return all.length ? all : note("No loop has been declared.");
+  return all.length ? all : note("No loop has been declared or recognised.");
 }
 
 function jobs([all, chosen]) {

@@ -28,6 +28,9 @@ public final class Coordinator {
   /** By address. A dead coordinator must cost one timeout, not one for each input file. */
   private static final Map<String, Long> FAILED_AT = new ConcurrentHashMap<>();
 
+  /** The same for the calls about jobs, which an older coordinator refuses while it still places. */
+  private static final Map<String, Long> JOBS_FAILED_AT = new ConcurrentHashMap<>();
+
   private final String address;
   private final String secretFile;
   private final String authorityFile;
@@ -53,8 +56,7 @@ public final class Coordinator {
 
   /** The answer, which is empty if the coordinator is not configured or does not give one. */
   public Json post(String route, Json request) {
-    Long failedAt = FAILED_AT.get(address);
-    if (address.isEmpty() || (failedAt != null && System.nanoTime() - failedAt < PAUSE_NANOS)) {
+    if (isPaused(FAILED_AT)) {
       return Json.of();
     }
     try {
@@ -67,6 +69,27 @@ public final class Coordinator {
       }
       return Json.of();
     }
+  }
+
+  /** Whether it is worth preparing a call to {@link #tellOfJob}. */
+  public boolean takesJobs() {
+    return !isPaused(FAILED_AT) && !isPaused(JOBS_FAILED_AT);
+  }
+
+  /** Like {@link #post}, but a failure is quiet, and pauses no other kind of call. */
+  public Json tellOfJob(String route, Json request) {
+    try {
+      return takesJobs() ? exchange(route, request.toBytes()) : Json.of();
+    } catch (IOException | IllegalArgumentException e) {
+      JOBS_FAILED_AT.put(address, System.nanoTime());
+      LOG.debug("MemLoop's coordinator at {} has not taken word of a job", address, e);
+      return Json.of();
+    }
+  }
+
+  private boolean isPaused(Map<String, Long> failures) {
+    Long failedAt = failures.get(address);
+    return address.isEmpty() || (failedAt != null && System.nanoTime() - failedAt < PAUSE_NANOS);
   }
 
   private Json exchange(String route, byte[] body) throws IOException {

@@ -1,8 +1,9 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Plan;
+import io.memloop.hadoop.common.Recognition;
 import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StagedSplit;
 import io.memloop.hadoop.common.StepKeys;
 import io.memloop.hadoop.master.MemLoopAppMaster;
 import io.memloop.hadoop.pool.client.JobWatches;
@@ -14,9 +15,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.YARNRunner;
@@ -37,6 +37,9 @@ final class MemLoopRunner extends YARNRunner {
 
   private final Configuration conf;
   private final PoolAwareYarn yarn;
+
+  /** By id, for the jobs that were submitted here and have not been seen to end. */
+  private final Map<String, JobReporter> reporters = new ConcurrentHashMap<>();
 
   /** Null unless the job being submitted is part of a loop. */
   private String loopTag;
@@ -65,19 +68,41 @@ final class MemLoopRunner extends YARNRunner {
     Path dir = new Path(submitDir).getFileSystem(conf).makeQualified(new Path(submitDir));
     Map<String, String> stepKeys = StepKeys.fromEnvironment();
     loopTag = stepKeys.getOrDefault(StepKeys.TAG, conf.get(StepKeys.TAG));
-    if (loopTag == null) {
-      plan(dir, () -> StagedSplit.readAll(job, dir, conf), ArrayList::new);
-    } else {
+    JobInput input = new JobInput(conf, job, dir);
+    if (loopTag != null || !conf.getTrimmed(ReusableInputs.FLAG, "").isEmpty()) {
       // Unlike a plan, a half-done rewrite cannot be ignored, so its failure is the job's.
-      LoopJob loopJob = new LoopJob(conf, dir, stepKeys);
-      List<StagedSplit> maps = loopJob.prepare(StagedSplit.readAll(job, dir, conf));
-      plan(dir, () -> maps, loopJob::filesOfPartitions);
+      input.prepare(new LoopJob(conf, dir, stepKeys));
     }
-    shipped = ShippedJar.stage(conf, dir);
-    if (isPooled() && yarn.offerToPool(job, dir, credentials, ordinary(submitDir))) {
-      return getJobStatus(job);
+    plan(job, dir, input);
+    try {
+      shipped = ShippedJar.stage(conf, dir);
+      if (isPooled() && yarn.offerToPool(job, dir, credentials, ordinary(submitDir))) {
+        return getJobStatus(job);
+      }
+      return super.submitJob(job, submitDir, credentials);
+    } catch (IOException | RuntimeException e) {
+      noteEnded(job, false);
+      throw e;
     }
-    return super.submitJob(job, submitDir, credentials);
+  }
+
+  @Override
+  public JobStatus getJobStatus(JobID job) throws IOException, InterruptedException {
+    JobStatus status = super.getJobStatus(job);
+    JobReporter reporter = reporters.get(job.toString());
+    if (status != null && status.isJobComplete()) {
+      noteEnded(job, status.getState() == JobStatus.State.SUCCEEDED);
+    } else if (reporter != null) {
+      reporter.noteRunning();
+    }
+    return status;
+  }
+
+  private void noteEnded(JobID job, boolean succeeded) {
+    JobReporter reporter = reporters.remove(job.toString());
+    if (reporter != null) {
+      reporter.noteEnded(succeeded);
+    }
   }
 
   private boolean isPooled() {
@@ -91,10 +116,9 @@ final class MemLoopRunner extends YARNRunner {
     return credentials -> describe(conf, submitDir, credentials, jar, tag);
   }
 
-  private void plan(
-      Path submitDir, Callable<List<StagedSplit>> maps, Callable<List<List<FileStatus>>> partitions)
-      throws InterruptedException {
+  private void plan(JobID job, Path submitDir, JobInput input) throws InterruptedException {
     if (!Settings.isOn(conf, Settings.PLACEMENT) || isUber(conf) && !isPooled()) {
+      report(job, input, new ArrayList<>());
       return;
     }
     try {
@@ -102,13 +126,33 @@ final class MemLoopRunner extends YARNRunner {
       for (TaskTrackerInfo worker : getActiveTrackers()) {
         workers.add(worker.getTaskTrackerName().replaceAll("^tracker_|:\\d+$", ""));
       }
-      Planner planner = new Planner(conf, workers);
-      new Plan(planner.placeMaps(maps.call()), planner.placeReduces(partitions.call()))
-          .write(conf, submitDir);
+      Planner planner = new Planner(conf, workers, input.keys);
+      List<Json> maps = planner.placeMaps(input.maps());
+      List<Json> reduces = planner.placeReduces(input.filesOfPartitions());
+      // It comes last, so that a dead coordinator has been noticed and costs no second timeout.
+      List<Json> returning = report(job, input, workers);
+      boolean hasFiles = input.filesOfPartitions().stream().anyMatch(files -> !files.isEmpty());
+      new Plan(maps, hasFiles || returning.isEmpty() ? reduces : returning).write(conf, submitDir);
     } catch (InterruptedException e) {
       throw e;
     } catch (Exception e) {
       LOG.warn("MemLoop leaves the placement of this job to Hadoop: {}", e.toString());
+    }
+  }
+
+  /** Returns where the reducers should run if the job is of a recognised loop; else nothing. */
+  private List<Json> report(JobID job, JobInput input, List<String> workers) {
+    if (loopTag != null || !Recognition.appliesTo(conf)) {
+      return new ArrayList<>();
+    }
+    try {
+      JobReporter reporter = new JobReporter(conf, job);
+      List<Json> reduces = reporter.submit(input, workers);
+      reporters.put(job.toString(), reporter);
+      return reduces;
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("MemLoop cannot tell whether this job is part of a loop: {}", e.toString());
+      return new ArrayList<>();
     }
   }
 

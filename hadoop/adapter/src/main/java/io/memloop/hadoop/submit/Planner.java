@@ -1,6 +1,5 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Coordinator;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StagedSplit;
@@ -13,7 +12,6 @@ import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
-import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 
@@ -21,13 +19,14 @@ import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 final class Planner {
   private final Configuration conf;
   private final Collection<String> workers;
-  private final Map<Path, String> keys = new HashMap<>();
+  private final FileKeys keys;
   private final Map<Path, Long> blockSizes = new HashMap<>();
 
   /** {@code workers} are the hosts whose NodeManagers are running. */
-  Planner(Configuration conf, Collection<String> workers) {
+  Planner(Configuration conf, Collection<String> workers, FileKeys keys) {
     this.conf = conf;
     this.workers = workers;
+    this.keys = keys;
   }
 
   List<Json> placeMaps(List<StagedSplit> splits) throws IOException {
@@ -56,12 +55,10 @@ final class Planner {
   }
 
   private void add(Work work, Path file, long start, long length) throws IOException {
-    if (!keys.containsKey(file)) {
-      FileSystem fs = file.getFileSystem(conf);
-      String key = ContentKeys.of(fs, file);
-      keys.put(file, key);
-      blockSizes.put(file, key == null ? 0 : fs.getFileStatus(file).getBlockSize());
+    String key = keys.of(file);
+    if (key != null && !blockSizes.containsKey(file)) {
+      blockSizes.put(file, file.getFileSystem(conf).getFileStatus(file).getBlockSize());
     }
-    work.add(keys.get(file), blockSizes.get(file), start, length);
+    work.add(key, blockSizes.getOrDefault(file, 0L), start, length);
   }
 }

@@ -1,0 +1,136 @@
+package io.memloop.hadoop.submit;
+
+import io.memloop.hadoop.common.Coordinator;
+import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.common.Recognition;
+import io.memloop.hadoop.common.Settings;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.util.Time;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Tells the coordinator of one job that is part of no declared loop: its submission, that it still
+ * runs, and its end. It logs the advice that comes back.
+ */
+final class JobReporter {
+  private static final Logger LOG = LoggerFactory.getLogger(JobReporter.class);
+
+  /** For an answer that the job does not need. The process may end, so it waits a little. */
+  private static final long BRIEF_WAIT_MILLIS = 250;
+
+  private static final long LONGEST_SILENCE_MILLIS = 5000;
+  private static final int MOST_PATHS_ADVISED = 1000;
+  private static final Set<String> ADVISED = ConcurrentHashMap.newKeySet();
+
+  private final Coordinator coordinator;
+  private final JobMessages messages;
+  private final long intervalMillis;
+  private volatile boolean isKnown;
+  private volatile long toldAt = Time.monotonicNow();
+
+  JobReporter(Configuration conf, JobID job) throws IOException {
+    coordinator = new Coordinator(conf);
+    messages = new JobMessages(conf, Recognition.nameOf(job.toString()));
+    intervalMillis = Math.min(LONGEST_SILENCE_MILLIS, Settings.leaseMillis(conf) / 3);
+  }
+
+  /**
+   * Returns a placement among {@code workers} for each reducer, or none. Without workers nothing is
+   * to be placed, so it does not wait long.
+   */
+  List<Json> submit(JobInput input, List<String> workers) throws IOException {
+    if (!coordinator.takesJobs()) {
+      return new ArrayList<>();
+    }
+    Json submission = messages.submission(input, workers);
+    if (workers.isEmpty()) {
+      awaitBriefly(start(() -> announce(submission)));
+      return new ArrayList<>();
+    }
+    return announce(submission).objects("reduces");
+  }
+
+  private Json announce(Json submission) {
+    Json answer = coordinator.tellOfJob("/v1/jobs", submission);
+    isKnown = answer.has("reduces");
+    return advise(answer);
+  }
+
+  /** Keeps the holds of the job's loop from lapsing. It never waits. */
+  void noteRunning() {
+    if (isKnown && Time.monotonicNow() - toldAt >= intervalMillis) {
+      toldAt = Time.monotonicNow();
+      start(() -> tell("running", new ArrayList<>()));
+    }
+  }
+
+  void noteEnded(boolean succeeded) {
+    if (isKnown && coordinator.takesJobs()) {
+      awaitBriefly(
+          start(
+              () ->
+                  succeeded
+                      ? advise(tell("succeeded", written()))
+                      : tell("failed", new ArrayList<>())));
+    }
+  }
+
+  private List<Json> written() {
+    try {
+      return messages.written();
+    } catch (IOException e) {
+      LOG.debug("MemLoop cannot list the job's output", e);
+      return new ArrayList<>();
+    }
+  }
+
+  private Json tell(String state, List<Json> written) {
+    return coordinator.tellOfJob("/v1/progress", messages.progress(state, written));
+  }
+
+  /** Logs the advice in {@code answer}, once for each input, and returns the answer. */
+  private static Json advise(Json answer) {
+    Json advice = answer.object("reuse");
+    if (ADVISED.size() < MOST_PATHS_ADVISED && ADVISED.addAll(advice.texts("paths"))) {
+      LOG.info(
+          "MemLoop has seen the same maps give the same output in two or more jobs. If they always"
+              + " will, {} skips them, which saves {} s of map time in each job, summed over those"
+              + " maps.",
+          advice.text("flag"),
+          String.format(Locale.ROOT, "%.1f", advice.decimal("map_seconds")));
+    }
+    return answer;
+  }
+
+  private static Future<Json> start(Callable<Json> call) {
+    FutureTask<Json> task = new FutureTask<>(call);
+    Thread thread = new Thread(task, "memloop-reporter");
+    thread.setDaemon(true);
+    thread.start();
+    return task;
+  }
+
+  private static void awaitBriefly(Future<Json> call) {
+    try {
+      call.get(BRIEF_WAIT_MILLIS, TimeUnit.MILLISECONDS);
+    } catch (ExecutionException | TimeoutException e) {
+      LOG.debug("MemLoop goes on without its coordinator's answer", e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+}

@@ -1,0 +1,39 @@
+package io.memloop.hadoop.common;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.Collections;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.junit.jupiter.api.Test;
+
+class CoordinatorTest {
+  @Test
+  void oneThatKnowsNoJobsStillPlaces() throws IOException {
+    byte[] answer = Json.of("placements", Collections.singleton(Json.of("node", "a"))).toBytes();
+    HttpServer older = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    older.createContext(
+        "/v1/place",
+        call -> {
+          call.sendResponseHeaders(200, answer.length);
+          call.getResponseBody().write(answer);
+          call.close();
+        });
+    older.start();
+    try {
+      Configuration conf = new Configuration(false);
+      conf.set(Settings.COORDINATOR, "127.0.0.1:" + older.getAddress().getPort());
+      Coordinator coordinator = new Coordinator(conf);
+      assertFalse(coordinator.tellOfJob("/v1/jobs", Json.of()).has("reduces"));
+      List<Json> placed =
+          coordinator.place(Collections.singletonList(new Work()), Collections.emptyList());
+      assertEquals("a", placed.get(0).text("node"));
+    } finally {
+      older.stop(0);
+    }
+  }
+}
