@@ -28,7 +28,9 @@ public final class Coordinator {
   /** By address. A dead coordinator must cost one timeout, not one for each input file. */
   private static final Map<String, Long> FAILED_AT = new ConcurrentHashMap<>();
 
-  /** The same for the calls about jobs, which an older coordinator refuses while it still places. */
+  /**
+   * The same for the calls about jobs, which an older coordinator refuses while it still places.
+   */
   private static final Map<String, Long> JOBS_FAILED_AT = new ConcurrentHashMap<>();
 
   private final String address;

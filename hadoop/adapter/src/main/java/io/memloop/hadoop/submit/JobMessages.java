@@ -56,18 +56,30 @@ final class JobMessages {
       }
     }
     return Json.of(
-        "job", job,
-        "user", conf.get(MRJobConfig.USER_NAME, ""),
-        "name", conf.get(MRJobConfig.JOB_NAME, ""),
-        "step", JobDigests.step(conf),
-        "inputs", directories(input),
-        "stored", stored,
-        "output", output == null ? "" : output.toString(),
-        "reducers", Math.max(0, conf.getInt(MRJobConfig.NUM_REDUCES, 1)),
-        "eligible", workers,
-        "lease_millis", Settings.leaseMillis(conf),
-        "code", reusable.isEmpty() ? "" : JobDigests.code(conf),
-        "reusable", reusable);
+        "job",
+        job,
+        "user",
+        conf.get(MRJobConfig.USER_NAME, ""),
+        "name",
+        conf.get(MRJobConfig.JOB_NAME, ""),
+        "step",
+        JobDigests.step(conf),
+        "inputs",
+        directories(input),
+        "stored",
+        stored,
+        "output",
+        output == null ? "" : output.toString(),
+        "reducers",
+        Math.max(0, conf.getInt(MRJobConfig.NUM_REDUCES, 1)),
+        "eligible",
+        workers,
+        "lease_millis",
+        Settings.leaseMillis(conf),
+        "code",
+        reusable.isEmpty() ? "" : JobDigests.code(conf),
+        "reusable",
+        reusable);
   }
 
   private static List<Json> directories(JobInput input) throws IOException {
