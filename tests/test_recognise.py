@@ -70,7 +70,9 @@ def test_a_loop_of_several_processes_keeps_its_partitions_on_their_nodes(run, cl
 
     run("TinyJobs", TWO_REDUCERS, f"{home}/in", f"{home}/first", 1)
     run("TinyJobs", TWO_REDUCERS, f"{home}/in", f"{home}/later", 3)
-    assert [4, 1] in [[it["iteration"], it["invariant_files"]] for it in loops_named(client, "tiny")]
+    assert [4, 1] in [
+        [it["iteration"], it["invariant_files"]] for it in loops_named(client, "tiny")
+    ]
     second, third, fourth = (cached(client, f"{home}/later/{number}") for number in range(3))
     assert second == third == fourth
     assert sorted(nodes for _, nodes in fourth) == [["worker1"], ["worker2"]]

@@ -99,6 +99,10 @@ impl World {
         self.finish(&job);
     }
 
+    fn run_all(&mut self, lines: impl IntoIterator<Item: AsRef<str>>) {
+        lines.into_iter().for_each(|line| self.run(line.as_ref()));
+    }
+
     fn wait(&mut self, seconds: u64) {
         self.now += Duration::from_secs(seconds);
         self.recogniser.expire(self.now);
@@ -134,14 +138,14 @@ fn pagerank(out: &str, i: u32) -> [String; 2] {
 
 fn after_pagerank(iterations: u32) -> World {
     let mut world = World::new();
-    (1..=iterations).flat_map(|i| pagerank("", i)).for_each(|line| world.run(&line));
+    world.run_all((1..=iterations).flat_map(|i| pagerank("", i)));
     world
 }
 
 #[test]
 fn a_chain_of_different_jobs_is_no_loop() {
     let mut world = World::new();
-    ["parse logs > rows", "count rows > counts", "grep logs > hits"].map(|line| world.run(line));
+    world.run_all(["parse logs > rows", "count rows > counts", "grep logs > hits"]);
     assert_eq!((world.loops().len(), world.held(), world.freed()), (0, "|".into(), "".into()));
 }
 
@@ -205,7 +209,7 @@ fn inputs_recur_where_only_some_outputs_are_named() {
 #[test]
 fn outputs_that_no_job_reads_are_neither_held_nor_freed() {
     let mut world = World::new();
-    ["first", "second", "third"].map(|out| world.run(&format!("assign points > {out}")));
+    world.run_all(["first", "second", "third"].map(|out| format!("assign points > {out}")));
     assert_eq!((world.held(), world.freed()), ("points |".into(), "".into()));
 }
 
@@ -227,12 +231,12 @@ fn two_programs_with_the_same_code_and_input_stay_apart() {
     let mut world = World::new();
     for i in 1..=3 {
         let ([x_join, x_sum], [y_join, y_sum]) = (pagerank("x/", i), pagerank("y/", i));
-        [x_join, y_join, y_sum, x_sum].map(|line| world.run(&line));
+        world.run_all([x_join, y_join, y_sum, x_sum]);
     }
     assert_eq!(world.recogniser.status().map(|it| it.iteration).collect::<Vec<_>>(), [3, 3]);
     assert_eq!(world.held(), "edges | x/r3 y/r3");
     for i in 4..30 {
-        pagerank("y/", i).map(|line| world.run(&line));
+        world.run_all(pagerank("y/", i));
     }
     assert_eq!((world.loops(), world.held()), (vec!["join 29".into()], "edges | y/r29".into()));
 }
