@@ -74,32 +74,20 @@ fn claim_for(source: &dyn Source, split: u32, tier: Tier) -> Claim {
 }
 
 impl Cache {
-    /// Leases a split, fetching it if need be. `head` is its start, if the caller has read that
-    /// already. `None` if neither tier has room.
-    ///
-    /// With a uid in `reading` this is `fetch_to_read`. Without one it warms the cache, and so
-    /// displaces even what a repeated scan keeps.
-    pub async fn fetch(
-        self: &Arc<Self>,
-        source: &Arc<dyn Source>,
-        split: u32,
-        reading: Reading<'_>,
-        head: Bytes,
-    ) -> Option<Lease> {
-        if reading.private_to.is_some() {
-            return self.fetch_to_read(source, split, reading, head).await;
-        }
+    /// Like `fetch`, but it displaces even what a repeated scan keeps.
+    pub async fn warm(self: &Arc<Self>, source: &Arc<dyn Source>, split: u32) -> Option<Lease> {
         self.takes(source.version()).then_some(())?;
         self.check(source.version().key.split(split)).await;
-        let joined = self.join_by_lru(source, split, reading).await;
-        let lease = self.launch(source, split, joined, head)?;
+        let joined = self.join_by_lru(source, split, Reading::default()).await;
+        let lease = self.launch(source, split, joined, Bytes::new())?;
         let slot = SlotId { entry: lease.entry, index: split };
         self.index.lock().ledger.update(slot, |slot| slot.in_window = false);
         Some(lease)
     }
 
-    /// Like `fetch`, but a split of a repeated scan has no room where the scan's others are.
-    pub async fn fetch_to_read(
+    /// Leases a split, fetching it if need be. `head` is its start, if the caller has read that
+    /// already. `None` if neither tier has room, as for most splits of a repeated scan.
+    pub async fn fetch(
         self: &Arc<Self>,
         source: &Arc<dyn Source>,
         split: u32,

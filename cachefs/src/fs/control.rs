@@ -103,6 +103,10 @@ impl FileSystem {
                 self.account(reads.reads);
                 Ok(A::Moved(Moved::default()))
             }
+            Some(C::ReportMap(report)) => {
+                self.report_map(report);
+                Ok(A::Moved(Moved::default()))
+            }
             Some(C::Bypass(to)) => self.bypass(who, to.on).map(|()| A::Status(self.status())),
             Some(C::Drain(_)) => self.bypass(who, true).map(|()| {
                 A::Moved(Moved { open_files: self.open_files(), ..self.backend.cache.empty() })
@@ -157,7 +161,7 @@ impl FileSystem {
             return Err(Kind::Invalid.because("the file has no such split"));
         }
         let full = "no room: the cache is too small, or full of pinned, open and Variant data";
-        let lease = cache.fetch(&source, warm.index, Reading::default(), Bytes::new()).await;
+        let lease = cache.warm(&source, warm.index).await;
         let lease = lease.ok_or_else(|| Kind::NoSpace.because(full))?;
         lease.reach(version.layout.range(warm.index).end).await?;
         if warm.pin {

@@ -184,7 +184,7 @@ impl Reader {
                 // The last split may have to give way to this one.
                 cursor.split = None;
                 let (reading, head) = (Reading::default(), head.clone());
-                lease = self.cache.fetch_to_read(&self.source, split, reading, head).await;
+                lease = self.cache.fetch(&self.source, split, reading, head).await;
                 if lease.is_none() {
                     cursor.note_refused(split);
                 }
