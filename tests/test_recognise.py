@@ -3,6 +3,7 @@
 import json
 import re
 from getpass import getuser
+from itertools import dropwhile
 
 import pytest
 
@@ -69,13 +70,14 @@ def test_a_loop_of_several_processes_keeps_its_partitions_on_their_nodes(run, cl
     assert all(loop in before for loop in client.memloop("status")["loops"])
 
     run("TinyJobs", TWO_REDUCERS, f"{home}/in", f"{home}/first", 1)
-    run("TinyJobs", TWO_REDUCERS, f"{home}/in", f"{home}/later", 3)
-    assert [4, 1] in [
-        [it["iteration"], it["invariant_files"]] for it in loops_named(client, "tiny")
+    run("TinyJobs", TWO_REDUCERS, f"{home}/in", f"{home}/later", 6)
+    assert (7, 1) in [
+        (it["iteration"], it["invariant_files"]) for it in loops_named(client, "tiny")
     ]
-    second, third, fourth = (cached(client, f"{home}/later/{number}") for number in range(3))
-    assert second == third == fourth
-    assert sorted(nodes for _, nodes in fourth) == [["worker1"], ["worker2"]]
+    # The partitions share a node until the pool has a worker on the other.
+    places = [[nodes for _, nodes in cached(client, f"{home}/later/{job}")] for job in range(6)]
+    apart = list(dropwhile(lambda nodes: nodes[0] == nodes[1], places))
+    assert len(apart) > 1 and all(nodes == apart[0] for nodes in apart), places
     assert client.table(f"{home}/later/2") == counts(text)
 
 

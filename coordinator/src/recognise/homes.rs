@@ -12,13 +12,12 @@ const MOST_PARTITIONS: usize = 10_000;
 #[derive(Default)]
 pub struct Homes {
     nodes: Vec<Option<String>>,
-    was_planned: bool,
 }
 
 impl Homes {
     pub fn new(partitions: usize) -> Self {
         let partitions = if partitions > MOST_PARTITIONS { 0 } else { partitions };
-        Homes { nodes: vec![None; partitions], was_planned: false }
+        Homes { nodes: vec![None; partitions] }
     }
 
     pub fn partitions(&self) -> usize {
@@ -33,16 +32,15 @@ impl Homes {
 
     /// Each partition returns to its node, and one that has none goes to the emptiest.
     ///
-    /// YARN may have crowded the first job's reducers on a few nodes, and they would stay there for
-    /// good. So the first plan returns no more to a node than an even share.
+    /// Reducers crowd on a few nodes while a pool has workers only there, and would stay for good.
+    /// So no more return to a node than an even share.
     pub fn plan(&mut self, mut nodes: Vec<Candidate<'_>>) -> Vec<Placement> {
         if nodes.is_empty() {
             return Vec::new();
         }
         nodes.sort_by(|a, b| a.load.total_cmp(&b.load).then(a.name.cmp(b.name)));
         let by_name: HashMap<_, _> = nodes.iter().map(|node| node.name).zip(0_usize..).collect();
-        let was_planned = std::mem::replace(&mut self.was_planned, true);
-        let share = self.nodes.len().div_ceil(if was_planned { 1 } else { nodes.len() });
+        let share = self.nodes.len().div_ceil(nodes.len());
         let mut given = vec![0; nodes.len()];
         let mut returning = Vec::new();
         for home in &self.nodes {

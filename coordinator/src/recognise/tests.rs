@@ -360,7 +360,7 @@ fn holds_last_through_the_pauses_that_a_script_has_shown() {
 }
 
 #[test]
-fn partitions_return_to_where_they_ran_after_one_even_spread() {
+fn partitions_return_to_where_they_ran_up_to_an_even_share() {
     let mut world = World::new();
     let run_on = |world: &mut World, nodes: &str| {
         let job = JobSubmission { reducers: 4, ..world.job("count text > out") };
@@ -375,11 +375,11 @@ fn partitions_return_to_where_they_ran_after_one_even_spread() {
         planned
     };
     assert_eq!(run_on(&mut world, "babb"), "");
-    assert_eq!(run_on(&mut world, "baaa"), "baba");
-    assert_eq!(run_on(&mut world, ""), "baaa");
-    assert_eq!(run_on(&mut world, ""), "baaa");
+    assert_eq!(run_on(&mut world, "bbaa"), "baba");
+    assert_eq!(run_on(&mut world, ""), "bbaa");
+    assert_eq!(run_on(&mut world, ""), "bbaa");
     world.nodes = vec!["a", "c"];
-    assert_eq!(run_on(&mut world, ""), "caaa");
+    assert_eq!(run_on(&mut world, ""), "ccaa");
 }
 
 #[test]
