@@ -37,7 +37,7 @@ GROWTH_ITERATIONS = 4
 SORTED_ROWS = 10_000_000
 FEW_JOBS, MANY_JOBS = 50, 500
 # Each has a row PART_gain. Reuse goes with its flag, and any other by `memloop.PART.enabled`.
-PARTS = ("pool", "recognise", "sort", "shuffle", "reuse")
+PARTS = ("pool", "recognise", "sort", "reuse")
 
 STOCK, POOL = Design(Engine.STOCK), Design(Engine.POOL)
 

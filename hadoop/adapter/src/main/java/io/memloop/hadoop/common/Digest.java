@@ -5,7 +5,8 @@ import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
-import org.apache.hadoop.util.StringUtils;
+import java.nio.ByteBuffer;
+import java.util.UUID;
 
 /** The first 128 bits of a SHA-256, in hexadecimal. */
 public final class Digest {
@@ -29,8 +30,10 @@ public final class Digest {
     return hex(digest.digest());
   }
 
+  /** Hadoop's own formats each byte apart, which is slow for a job's thousand settings. */
   private static String hex(byte[] digest) {
-    return StringUtils.byteToHexString(digest, 0, 16);
+    ByteBuffer bits = ByteBuffer.wrap(digest);
+    return new UUID(bits.getLong(), bits.getLong()).toString().replace("-", "");
   }
 
   private static MessageDigest sha256() {

@@ -30,7 +30,6 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;
-import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
 import org.apache.hadoop.util.StringUtils;
 
 /** Everything that a map's output may depend on, as a digest for each named part. */
@@ -141,13 +140,9 @@ final class Fingerprint {
     }
   }
 
-  /** The classes that MemLoop has put in do not change what a map gives. */
+  /** MemLoop's own collector does not change what a map gives. */
   private static String usersValue(Configuration job, String key) {
-    String value = job.get(key, "");
-    if (key.equals(MapBuffer.COLLECTORS)) {
-      return MapBuffer.collectorsOf(job);
-    }
-    return value.equals(LoopShuffle.class.getName()) ? Shuffle.class.getName() : value;
+    return key.equals(MapBuffer.COLLECTORS) ? MapBuffer.collectorsOf(job) : job.get(key, "");
   }
 
   private void addShipped(Configuration job, String name, Path path, Path submitDir)

@@ -86,7 +86,7 @@ public final class ReduceInputCache {
       return "uber mode is on";
     }
     String plugin = job.getTrimmed(MRConfig.SHUFFLE_CONSUMER_PLUGIN, Shuffle.class.getName());
-    return plugin.equals(Shuffle.class.getName()) || plugin.equals(LoopShuffle.class.getName())
+    return plugin.equals(Shuffle.class.getName())
         ? null
         : "it has a shuffle plugin of its own";
   }

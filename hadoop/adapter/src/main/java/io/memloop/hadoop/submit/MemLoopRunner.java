@@ -39,7 +39,7 @@ final class MemLoopRunner extends YARNRunner {
 
   private final Configuration conf;
   private final PoolAwareYarn yarn;
-  private final TaskPlugins plugins;
+  private final StagedKeys stagedKeys;
 
   /** By id, for the jobs that were submitted here and have not been seen to end. */
   private final Map<String, JobReporter> reporters = new ConcurrentHashMap<>();
@@ -54,7 +54,7 @@ final class MemLoopRunner extends YARNRunner {
     super(conf, yarn, new JobWatches(conf, yarn));
     this.conf = conf;
     this.yarn = yarn;
-    plugins = new TaskPlugins(conf);
+    stagedKeys = new StagedKeys(conf);
   }
 
   /** Typed so that the provider loads without YARN's classes, as it must in every client. */
@@ -66,7 +66,7 @@ final class MemLoopRunner extends YARNRunner {
   /** Hadoop calls this as it starts to stage a job. */
   @Override
   public JobID getNewJobID() throws IOException, InterruptedException {
-    plugins.add();
+    stagedKeys.add();
     return super.getNewJobID();
   }
 
@@ -79,7 +79,7 @@ final class MemLoopRunner extends YARNRunner {
     Path dir = new Path(submitDir).getFileSystem(conf).makeQualified(new Path(submitDir));
     Map<String, String> stepKeys = StepKeys.fromEnvironment();
     loopTag = stepKeys.getOrDefault(StepKeys.TAG, conf.get(StepKeys.TAG));
-    plugins.remove();
+    stagedKeys.remove();
     UserCaches.sweepOnce(conf);
     JobInput input = new JobInput(conf, job, dir);
     if (loopTag != null || ReuseSettings.hasFlag(conf)) {

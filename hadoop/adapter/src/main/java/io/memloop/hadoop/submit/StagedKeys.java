@@ -1,29 +1,25 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.reuse.LoopShuffle;
-import io.memloop.hadoop.reuse.ReduceInputCache;
 import io.memloop.hadoop.reuse.ReuseSettings;
 import io.memloop.hadoop.sort.MapBuffer;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 
 /**
- * Gives a job MemLoop's map buffer and shuffle. They are in the client's settings only while Hadoop
+ * Gives a job MemLoop's map buffer, and notes how many maps it asks for. Both are in the client's settings only while Hadoop
  * stages the job, which is cheaper than rewriting the staged file.
  */
-final class TaskPlugins {
+final class StagedKeys {
   private static final String[] KEYS = {
-    MapBuffer.COLLECTORS, MRConfig.SHUFFLE_CONSUMER_PLUGIN, ReuseSettings.WANTED_MAPS
+    MapBuffer.COLLECTORS, ReuseSettings.WANTED_MAPS
   };
 
   private final Configuration job;
   private final Map<String, String> before = new HashMap<>();
 
-  TaskPlugins(Configuration job) {
+  StagedKeys(Configuration job) {
     this.job = job;
   }
 
@@ -38,9 +34,6 @@ final class TaskPlugins {
     }
     if (job.getInt(MRJobConfig.NUM_REDUCES, 1) > 0 && MapBuffer.mayGroup(job)) {
       MapBuffer.install(job);
-    }
-    if (Settings.isOn(job, Settings.SHUFFLE) && ReduceInputCache.obstacleToShuffle(job) == null) {
-      job.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, LoopShuffle.class.getName());
     }
   }
 
