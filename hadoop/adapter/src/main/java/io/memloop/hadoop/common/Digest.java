@@ -2,10 +2,10 @@ package io.memloop.hadoop.common;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
-import java.nio.ByteBuffer;
 import java.util.UUID;
 
 /** The first 128 bits of a SHA-256, in hexadecimal. */

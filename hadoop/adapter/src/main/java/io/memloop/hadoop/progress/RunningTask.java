@@ -1,11 +1,11 @@
 package io.memloop.hadoop.progress;
 
 import io.memloop.hadoop.sort.MapBuffer;
-import org.apache.hadoop.mapred.JobConf;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Field;
 import java.util.Arrays;
 import org.apache.hadoop.mapred.Counters;
+import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.Task;
 import org.apache.hadoop.mapred.TaskStatus;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -37,7 +37,8 @@ final class RunningTask {
     sorts = task.getConf().getInt(MRJobConfig.NUM_REDUCES, 1) > 0;
     int megabytes = task.getConf().getInt(MRJobConfig.IO_SORT_MB, 100);
     float spillAt = task.getConf().getFloat(MRJobConfig.MAP_SORT_SPILL_PERCENT, 0.8f);
-    boolean groups = task.getConf() instanceof JobConf && MapBuffer.groups((JobConf) task.getConf());
+    boolean groups =
+        task.getConf() instanceof JobConf && MapBuffer.groups((JobConf) task.getConf());
     spillBytes = megabytes * (groups ? 1.0 : spillAt) * (1 << 20);
     cost = groups ? GROUPED_COST : 1;
   }
@@ -107,7 +108,15 @@ final class RunningTask {
     if (spills >= 1) {
       measureSpills();
     }
-    return stage + " " + Math.round(records * cost) + " " + Math.round(bytes * cost) + " " + spills + " " + spillSeconds;
+    return stage
+        + " "
+        + Math.round(records * cost)
+        + " "
+        + Math.round(bytes * cost)
+        + " "
+        + spills
+        + " "
+        + spillSeconds;
   }
 
   /** Sorting a full buffer often costs more than filling it, and the position stands still. */

@@ -86,9 +86,7 @@ public final class ReduceInputCache {
       return "uber mode is on";
     }
     String plugin = job.getTrimmed(MRConfig.SHUFFLE_CONSUMER_PLUGIN, Shuffle.class.getName());
-    return plugin.equals(Shuffle.class.getName())
-        ? null
-        : "it has a shuffle plugin of its own";
+    return plugin.equals(Shuffle.class.getName()) ? null : "it has a shuffle plugin of its own";
   }
 
   private void check() throws NotReusable {

@@ -18,6 +18,8 @@ final class Groups {
   /** Grouping goes on if at least one in this many of the sample's keys is a repeat. */
   private static final int RECORDS_PER_REPEAT = 50;
 
+  private static final int LONGEST_PREFETCH = 256;
+
   private final Arena arena = new Arena();
   private final Batch batch = new Batch();
 
@@ -146,6 +148,7 @@ final class Groups {
   private final class Reader implements RawKeyValueIterator {
     private final DataInputBuffer key = new DataInputBuffer();
     private final DataInputBuffer value = new DataInputBuffer();
+    private final int[] ahead = new int[Batch.RECORDS];
     private final int end;
     private int nextGroup;
     private int nextValue = Arena.NONE;
@@ -166,6 +169,9 @@ final class Groups {
         valueChunk = arena.chunkOf(nextValue);
         valueEntry = Arena.offsetOf(nextValue);
       } else if (nextGroup < end) {
+        if (nextGroup % ahead.length == 0) {
+          prefetch();
+        }
         int address = (int) groups[nextGroup++];
         keyChunk = arena.chunkOf(address);
         keyStart = Arena.offsetOf(address) + Arena.KEY_HEADER;
@@ -177,6 +183,25 @@ final class Groups {
       }
       nextValue = Arena.getInt(valueChunk, valueEntry);
       return true;
+    }
+
+    /** Walks the next groups side by side, as {@link KeyTable#prefetch} does and for its reason. */
+    private void prefetch() {
+      int walks = 0;
+      for (int i = nextGroup; i < Math.min(end, nextGroup + ahead.length); i++) {
+        int address = (int) groups[i];
+        int first = Arena.offsetOf(address) + Arena.KEY_HEADER + arena.headOf(address);
+        ahead[walks] = Arena.getInt(arena.chunkOf(address), first);
+        walks += ahead[walks] == Arena.NONE ? 0 : 1;
+      }
+      for (int step = 0; walks > 1 && step < LONGEST_PREFETCH; step++) {
+        int before = walks;
+        walks = 0;
+        for (int i = 0; i < before; i++) {
+          ahead[walks] = arena.headOf(ahead[i]);
+          walks += ahead[walks] == Arena.NONE ? 0 : 1;
+        }
+      }
     }
 
     @Override

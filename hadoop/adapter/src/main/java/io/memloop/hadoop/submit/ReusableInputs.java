@@ -43,7 +43,8 @@ final class ReusableInputs {
     if (!allowsReuse(job)) {
       return new ArrayList<>();
     }
-    ReusableInputs inputs = new ReusableInputs(keys, splits, InputPath.listedIn(job, ReuseSettings.PATHS));
+    ReusableInputs inputs =
+        new ReusableInputs(keys, splits, InputPath.listedIn(job, ReuseSettings.PATHS));
     List<InputPath> paths = InputPath.allOf(job);
     Map<String, Json> found = new LinkedHashMap<>();
     for (int i = 0; i < paths.size() && (i + 1L) * splits.size() <= MOST_PAIRS; i++) {

@@ -8,13 +8,11 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 
 /**
- * Gives a job MemLoop's map buffer, and notes how many maps it asks for. Both are in the client's settings only while Hadoop
- * stages the job, which is cheaper than rewriting the staged file.
+ * Gives a job MemLoop's map buffer, and notes how many maps it asks for. Both are in the client's
+ * settings only while Hadoop stages the job, which is cheaper than rewriting the staged file.
  */
 final class StagedKeys {
-  private static final String[] KEYS = {
-    MapBuffer.COLLECTORS, ReuseSettings.WANTED_MAPS
-  };
+  private static final String[] KEYS = {MapBuffer.COLLECTORS, ReuseSettings.WANTED_MAPS};
 
   private final Configuration job;
   private final Map<String, String> before = new HashMap<>();
