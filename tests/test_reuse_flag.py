@@ -13,7 +13,7 @@ COUNTS = {"ant": 3, "bee": 2, "cat": 1}
 
 
 class Numbered:
-    """Runs `NumberedJobs.java` on two files to reuse, and a smaller one that is mapped each time."""
+    """Runs `NumberedJobs.java` on two files to reuse, and a smaller one that is not reused."""
 
     def __init__(self, client, home, local):
         self.client, self.home, self.jar = client, home, jar_of("NumberedJobs", local)
