@@ -27,7 +27,7 @@ def test_a_secret_keeps_out_whoever_lacks_it(coordinator, directory, mount_on, l
     eventually(lambda: "secret" in (local / "cache0/memloop.log").read_text())
     for route in ("status", "activity", "timeline?job=a", "timeline.svg?job=a", "explain?job=a"):
         assert coordinator.http(f"/v1/{route}")[0] == 401
-    for route in ("/v1/place", "/v1/loops"):
+    for route in ("/v1/place", "/v1/loops", "/v1/jobs", "/v1/progress"):
         assert coordinator.http(route, {})[0] == 401
     assert coordinator.http("/metrics")[0] == 401
     assert coordinator.http("/metrics", secret="a-secret-of-enough-length")[0] == 200

@@ -184,8 +184,6 @@ def test_a_loop_larger_than_memory_keeps_what_fits(cluster, loop_file, hdfs, mou
     hdfs.put("in", noise(12 * MIB))
     node = mount_on(hdfs, coordinator=cluster.addresses["coordinator"], memory="8m", disk="0")
     read = step("read", f"cksum {node.data}/in")
-    loop_file.write(f"max_iterations = 3\n{read}").run()
-    assert node.fetched() == 3 * 12 * MIB
-    node.run("evict", node.data / "in")
     loop_file.write(f"max_iterations = 3\ninvariant = ['{{home}}/in']\n{read}").run()
-    assert node.fetched() <= (3 * 12 + 12 + 2 * 5) * MIB
+    # Undeclared, the scan would be recognised only after it had fetched everything twice.
+    assert node.fetched() <= (12 + 2 * 5) * MIB

@@ -88,6 +88,30 @@ def test_a_setting_that_reaches_the_map_counts(numbered, tag, setting):
     assert f"because of a change in the setting {setting}\n" in run.stderr
 
 
+@pytest.mark.soak
+def test_a_setting_that_only_the_stored_merge_has_read_counts(numbered, client, home):
+    client.put(f"{home}/in/a", b"ant\n")
+    client.put(f"{home}/in/b", b"bee\n")
+    order = "mapreduce.job.output.key.comparator.class=io.memloop.examples.NumberedJobs$Turning"
+    numbered.run(1, 2, order, "mapreduce.job.reduces=1")
+    assert client.output(f"{home}/out/2").split()[::2] == [b"cat", b"bee", b"ant"]
+
+
+@pytest.mark.soak
+def test_a_map_that_reads_thousands_of_settings_has_read_them_all(numbered):
+    assert "its maps can see every setting" in numbered.run(1, 2, "tag=many").stderr
+    numbered.check(2)
+
+
+@pytest.mark.soak
+def test_nothing_is_stored_where_the_output_may_need_the_quota(numbered, client, home):
+    client.put(f"{home}/in/a", b"ant\n" * 100_000)
+    client.request("PUT", "SETQUOTA", home, storagespacequota=4 << 20)
+    run = numbered.run(1, 1, "dfs.blocksize=1m")
+    assert f"{home} leaves too little room" in run.stderr
+    assert numbered.stored() == []
+
+
 def test_storing_stops_after_two_misses_and_starts_again_when_a_job_repeats(numbered, client):
     run = numbered.run(1, 4, "tag=read")
     assert len(numbered.stored()) == 2
@@ -195,7 +219,7 @@ def test_a_growing_second_input_does_not_cost_streaming_its_reuse(client, home):
     client.put(f"{home}/fixed", b"".join(b"%d\told\n" % key for key in range(300)))
     jobs = [streaming(client, home, number, "cat").jobs[0] for number in range(3)]
     assert [job.get(SKIPPED, 0) > 0 for job in jobs] == [False, True, True]
-    assert len({job[SKIPPED] for job in jobs[1:]} | {3}) > 1
+    assert jobs[2][SKIPPED] < 3
     assert [job["Map input records"] for job in jobs] == [340, 420, 660]
     lines = (client.get(f"{home}/fixed") + client.get(f"{home}/grows")).splitlines()
     assert sorted(client.output(f"{home}/out2").splitlines()) == sorted(lines)

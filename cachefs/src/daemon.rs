@@ -43,6 +43,8 @@ pub struct Daemon {
     mount: Mount,
     cache: Arc<Cache>,
     ended: oneshot::Receiver<std::io::Result<()>>,
+    /// It starts with `serve_until`, when the log is open: a refusal is logged only once.
+    reporting: Option<(Arc<FileSystem>, Contact)>,
 }
 
 impl Daemon {
@@ -83,14 +85,15 @@ impl Daemon {
         for listener in scrapes.into_iter().flatten() {
             tokio::spawn(metrics::serve(listener, fs.clone()));
         }
-        if let Some(contact) = options.coordinator {
-            tokio::spawn(heartbeat::run(fs, contact));
-        }
-        Ok(Daemon { mount: Mount { path: mountpoint, pid: std::process::id() }, cache, ended })
+        let mount = Mount { path: mountpoint, pid: std::process::id() };
+        Ok(Daemon { mount, cache, ended, reporting: options.coordinator.map(|to| (fs, to)) })
     }
 
     /// Serves until somebody unmounts, or until `stop`, which detaches the mount even if it is busy.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        if let Some((fs, contact)) = self.reporting {
+            tokio::spawn(heartbeat::run(fs, contact));
+        }
         let outcome = tokio::select! {
             ended = self.ended => ended.unwrap_or(Ok(())).map_err(Error::from),
             () = stop => match mounts::list() {

@@ -1,10 +1,12 @@
 package io.memloop.examples;
 
 import java.io.IOException;
+import java.util.stream.IntStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.Text;
+import org.apache.hadoop.io.WritableComparator;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.Reducer;
@@ -34,6 +36,9 @@ public final class NumberedJobs {
           return context.getJobName();
         case "option":
           return System.getProperty("number");
+        case "many":
+          IntStream.range(0, 2000).forEach(key -> conf.get("one.of.very.many.settings." + key));
+          return "";
         case "id":
           return Integer.toString(context.getJobID().getId());
         default:
@@ -46,6 +51,15 @@ public final class NumberedJobs {
         throws IOException, InterruptedException {
       context.getCounter("numbered", "lines").increment(1);
       context.write(new Text(line + tag(context)), new LongWritable(1));
+    }
+  }
+
+  /** Sorts backwards from the second iteration on. It looks only when it has keys to compare. */
+  public static final class Turning extends WritableComparator {
+    @Override
+    public int compare(byte[] a, int aAt, int aLength, byte[] b, int bAt, int bLength) {
+      int sign = compareBytes(a, aAt, aLength, b, bAt, bLength);
+      return getConf().getInt("later", 0) > 0 ? -sign : sign;
     }
   }
 

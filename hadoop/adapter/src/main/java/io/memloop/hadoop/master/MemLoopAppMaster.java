@@ -4,6 +4,7 @@ import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.common.Interpose;
 import io.memloop.hadoop.common.Plan;
 import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;
 import java.util.Map;
@@ -217,14 +218,23 @@ public class MemLoopAppMaster extends MRAppMaster {
     tallies.logUnlessShown(job);
     boolean succeeded =
         job instanceof JobImpl && ((JobImpl) job).getInternalState() == JobStateInternal.SUCCEEDED;
-    if (succeeded) {
-      try {
+    try {
+      ReusedMaps reused = ReusedMaps.of(getConfig());
+      if (succeeded) {
         LoopReport.write(getConfig(), job, tallies);
-      } catch (IOException | RuntimeException e) {
-        LOG.warn("MemLoop cannot write this job's report; no later job will skip its maps", e);
+      } else if (reused != null && reused.stores && hasFailed(job)) {
+        Manifest.abandon(getConfig(), reused.cache);
       }
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("MemLoop cannot write this job's report; no later job will skip its maps", e);
     }
     return succeeded;
+  }
+
+  /** Then no other master runs it. */
+  private static boolean hasFailed(Job job) {
+    JobStateInternal state = job instanceof JobImpl ? ((JobImpl) job).getInternalState() : null;
+    return state == JobStateInternal.FAILED || state == JobStateInternal.KILLED;
   }
 
   /** Hadoop's own passes this on only to its own allocator. */

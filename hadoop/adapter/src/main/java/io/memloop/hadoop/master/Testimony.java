@@ -24,7 +24,9 @@ final class Testimony {
     String text = message.substring(MapWitness.PREFIX.length());
     Json said = Json.parse(text.getBytes(StandardCharsets.US_ASCII));
     relevance.add(said);
-    digests.put(attempt.getTaskID().getId(), said.number("digest"));
+    if (said.has("digest")) {
+      digests.put(attempt.getTaskID().getId(), said.number("digest"));
+    }
     return true;
   }
 

@@ -55,6 +55,7 @@ final class Fingerprint {
   };
 
   private static final String SETTING = "the setting ";
+  private static final String ORDER = "the list of its shipped files";
   private static final String NUMBERS = "the task numbers of its maps";
 
   private static final String WANTED_MAPS = "the number of maps that it asks for";
@@ -117,14 +118,22 @@ final class Fingerprint {
     if (job.get(MRJobConfig.JAR) != null) {
       addShipped(job, "the job's jar", new Path(job.get(MRJobConfig.JAR)), submitDir);
     }
+    List<String> order = new ArrayList<>();
+    for (String key : new String[] {MRJobConfig.CLASSPATH_FILES, MRJobConfig.CLASSPATH_ARCHIVES}) {
+      for (String text : job.getTrimmedStrings(key)) {
+        order.add(key + text.substring(text.lastIndexOf('/') + 1));
+      }
+    }
     for (String key : new String[] {MRJobConfig.CACHE_FILES, MRJobConfig.CACHE_ARCHIVES}) {
       for (String text : job.getTrimmedStrings(key)) {
         URI uri = StringUtils.stringToURI(new String[] {text})[0];
         Path path = new Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
         String name = uri.getFragment() == null ? path.getName() : uri.getFragment();
         addShipped(job, "the shipped file " + name, path, submitDir);
+        order.add(key + name);
       }
     }
+    parts.put(ORDER, Digest.of(order.toString()));
     addScripts(streamingWords(job));
   }
 
@@ -142,7 +151,11 @@ final class Fingerprint {
 
   /** MemLoop's own collector does not change what a map gives. */
   private static String usersValue(Configuration job, String key) {
-    return key.equals(MapBuffer.COLLECTORS) ? MapBuffer.collectorsOf(job) : job.get(key, "");
+    try {
+      return key.equals(MapBuffer.COLLECTORS) ? MapBuffer.collectorsOf(job) : job.get(key, "");
+    } catch (IllegalStateException tooManyVariables) {
+      return job.getRaw(key);
+    }
   }
 
   private void addShipped(Configuration job, String name, Path path, Path submitDir)
@@ -207,6 +220,7 @@ final class Fingerprint {
       first.set(0, maps);
       stored.put(NUMBERS, Digest.of(first.toString()));
     }
+    stored.put(ORDER, parts.get(ORDER));
     stored.put(SETTING + MRJobConfig.NUM_MAPS, parts.get(SETTING + MRJobConfig.NUM_MAPS));
   }
 

@@ -54,7 +54,7 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
     Path file = Manifest.partition(reused.cache, partition);
     FileSystem fs = file.getFileSystem(conf);
     if (reused.stores && !fs.exists(file)) {
-      // What a combiner reads here is not watched, so it must not shape the stored output.
+      // The reducers' settings decide whether a combiner would run here, and those do not count.
       RawKeyValueIterator records = shuffle(reused::contains, new Progress(), false);
       boolean isStored = store(records, fs, file);
       records.close();
@@ -85,9 +85,15 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
     try {
       if (!PartitionFile.write(records, fs.create(partial), groups, limit, context.getReporter())) {
         fs.createNewFile(new Path(file.getParent(), Manifest.TOO_LARGE));
-      } else if (!fs.exists(file) && fs.rename(partial, file)) {
+      } else {
+        if (groups) {
+          TaskAttemptID self = TaskAttemptID.downgrade(context.getReduceId());
+          MapWitness.testifyToMerge(context.getUmbilical(), self, conf);
+        }
         // HDFS refuses to rename onto a file, so two that pass the first test cannot both succeed.
-        return true;
+        if (!fs.exists(file) && fs.rename(partial, file)) {
+          return true;
+        }
       }
     } catch (IOException e) {
       LOG.warn("MemLoop cannot store {}, so no later job will skip its maps", file, e);

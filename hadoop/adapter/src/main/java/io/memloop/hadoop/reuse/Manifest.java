@@ -117,6 +117,16 @@ public final class Manifest {
     }
   }
 
+  /** Deletes what the reducers of a job that has failed have stored. */
+  public static void abandon(Configuration conf, Path cache) throws IOException {
+    FileSystem fs = cache.getFileSystem(conf);
+    for (FileStatus file : Hdfs.children(fs, cache)) {
+      if (isPartition(file.getPath()) || Hdfs.isHidden(file.getPath())) {
+        fs.delete(file.getPath(), false);
+      }
+    }
+  }
+
   /**
    * Compares the {@code digest} of maps that have run again with that of their stored output. If
    * they differ, it bars the cache from further use, and returns the message for the user.

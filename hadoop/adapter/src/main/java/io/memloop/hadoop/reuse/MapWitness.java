@@ -2,16 +2,15 @@ package io.memloop.hadoop.reuse;
 
 import io.memloop.hadoop.cache.MapReport;
 import io.memloop.hadoop.common.Json;
-import java.io.File;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.reflect.Field;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.Set;
-import java.util.TreeSet;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.MapOutputCollector;
 import org.apache.hadoop.mapred.Task;
+import org.apache.hadoop.mapred.TaskAttemptID;
 import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.apache.hadoop.util.Time;
 import org.slf4j.Logger;
@@ -26,7 +25,9 @@ public final class MapWitness {
   public static final String PREFIX = "memloop-map-1 ";
 
   private static final Logger LOG = LoggerFactory.getLogger(MapWitness.class);
-  private static final int LARGEST_SCRIPT = 1 << 20;
+
+  /** Hadoop's RPC cuts a string short at 21,845 characters. */
+  private static final int LONGEST_MESSAGE = 20_000;
 
   private final MapOutputCollector.Context context;
   private final JobConf job;
@@ -50,7 +51,7 @@ public final class MapWitness {
   }
 
   /** {@code digest} is that of all the map's output records. */
-  public void testify(long digest) throws IOException {
+  public void testify(long digest) {
     if (hasTestified) {
       return;
     }
@@ -63,46 +64,40 @@ public final class MapWitness {
     }
   }
 
-  private void tellMaster(long digest) throws IOException {
+  private void tellMaster(long digest) {
     SettingsWatch watch = SettingsWatch.of(job);
-    Set<String> asked = askedByScripts();
-    if (watch != null) {
-      asked.addAll(watch.asked);
-    }
-    Set<String> read = watch == null || watch.isListed.get() ? null : watch.read;
-    String said = Json.of("digest", digest, "read", read, "asked", asked).toAscii();
     try {
+      Set<String> asked = Scripts.askedIn(job, Paths.get(""));
+      if (watch != null) {
+        asked.addAll(watch.asked);
+      }
       Field master = Task.class.getDeclaredField("umbilical");
       master.setAccessible(true);
-      ((TaskUmbilicalProtocol) master.get(context.getMapTask()))
-          .reportDiagnosticInfo(context.getMapTask().getTaskID(), PREFIX + said);
-    } catch (ReflectiveOperationException e) {
+      Task task = context.getMapTask();
+      tell(
+          (TaskUmbilicalProtocol) master.get(task),
+          task.getTaskID(),
+          Json.of("digest", digest, "asked", asked),
+          watch == null ? null : watch.keys(key -> true));
+    } catch (IOException | UncheckedIOException | ReflectiveOperationException e) {
       LOG.warn("MemLoop cannot tell this job's master what the map has read", e);
     }
   }
 
-  /**
-   * Streaming gives a script every setting as a variable. The script's text shows which it uses.
-   */
-  private Set<String> askedByScripts() throws IOException {
-    StringBuilder text = new StringBuilder();
-    for (String word : Fingerprint.streamingWords(job)) {
-      File script = new File(word);
-      boolean isScript = script.isFile() && script.canRead() && script.length() <= LARGEST_SCRIPT;
-      text.append(word).append(' ');
-      if (isScript) {
-        text.append(new String(Files.readAllBytes(script.toPath()), StandardCharsets.ISO_8859_1));
-      }
-    }
-    String variables =
-        text.toString()
-            .replace("mapred_tip_id", "mapreduce_task_id")
-            .replace("mapred_map_tasks", "mapreduce_job_maps")
-            .replace("mapred_input_dir", "mapreduce_input_fileinputformat_inputdir")
-            .replace("mapred_output_dir", "mapreduce_output_fileoutputformat_outputdir")
-            .replace("mapred_", "mapreduce_");
-    Set<String> asked = new TreeSet<>(Relevance.ASKABLE);
-    asked.removeIf(key -> !variables.contains(key.replace('.', '_')));
-    return asked;
+  /** A reducer's merge runs the job's comparator, which may read what no map's sort has. */
+  static void testifyToMerge(TaskUmbilicalProtocol master, TaskAttemptID reducer, JobConf job)
+      throws IOException {
+    SettingsWatch watch = SettingsWatch.of(job);
+    Set<String> read = watch == null ? null : watch.keys(key -> !key.matches("mapred(uce)?\\..*"));
+    tell(master, reducer, Json.of(), read);
+  }
+
+  /** {@code read} is null for every setting, as is a list that is too long to send. */
+  private static void tell(
+      TaskUmbilicalProtocol master, TaskAttemptID attempt, Json said, Set<String> read)
+      throws IOException {
+    String whole = said.with("read", read).toAscii();
+    master.reportDiagnosticInfo(
+        attempt, PREFIX + (whole.length() <= LONGEST_MESSAGE ? whole : said.toAscii()));
   }
 }

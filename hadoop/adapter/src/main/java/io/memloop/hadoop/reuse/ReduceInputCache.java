@@ -71,7 +71,7 @@ public final class ReduceInputCache {
       check();
       fingerprint = Fingerprint.of(staged.settings(), submitDir, input);
       choose();
-    } catch (NotReusable | IOException e) {
+    } catch (NotReusable | IOException | RuntimeException e) {
       String why = e instanceof NotReusable ? e.getMessage() : e.toString().split("\n")[0];
       note = "runs without the reduce input cache: " + why;
     }
@@ -163,9 +163,12 @@ public final class ReduceInputCache {
     return true;
   }
 
-  private void request(Miss miss) throws IOException {
+  private void request(Miss miss) throws IOException, NotReusable {
     long misses = miss.inARow();
     boolean stores = misses < MOST_MISSES;
+    if (stores && !ReuseSettings.isDeclared(job)) {
+      UserCaches.of(job).checkQuotas(input.bytes());
+    }
     Path made = new Path(caches, submitDir.getName());
     new CacheEntry(fs, made, 0).use(submitDir, ReuseSettings.expiryMillis(job));
     Json.of(

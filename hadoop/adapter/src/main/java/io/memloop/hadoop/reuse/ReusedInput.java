@@ -151,6 +151,13 @@ final class ReusedInput {
     return inputs;
   }
 
+  long bytes() {
+    return reused.stream()
+        .flatMap(split -> split.pieces.stream())
+        .mapToLong(FileSplit::getLength)
+        .sum();
+  }
+
   /** The files in each split, added up. */
   long files() {
     return reused.stream()

@@ -10,15 +10,17 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A map's settings, which note the keys that are looked up. Hadoop clones this object for each copy
- * of the configuration, and the clones share the notes. To list the settings is to read them all.
+ * A task's settings, which note the keys that are looked up. Hadoop clones this object for each
+ * copy of the configuration, and the clones share the notes. To list the settings is to read them
+ * all.
  */
 public final class SettingsWatch extends Properties {
   private static final long serialVersionUID = 1;
@@ -50,13 +52,14 @@ public final class SettingsWatch extends Properties {
     this.isListed = isListed;
   }
 
-  /** Does nothing unless this is a map whose output is stored, and none of its code has run yet. */
+  /** Does nothing unless this is a task of a job that stores, and none of its code has run yet. */
   public static void start(Configuration task) {
-    ReusedMaps reused = task.getBoolean(MRJobConfig.TASK_ISMAP, false) ? ReusedMaps.of(task) : null;
+    ReusedMaps reused = ReusedMaps.of(task);
     if (reused != null
         && reused.stores
         && isOnStack("org.apache.hadoop.mapred.YarnChild")
-        && !isOnStack("org.apache.hadoop.mapred.MapTask")) {
+        && !isOnStack("org.apache.hadoop.mapred.MapTask")
+        && !isOnStack("org.apache.hadoop.mapred.ReduceTask")) {
       watch(task);
     }
   }
@@ -92,6 +95,11 @@ public final class SettingsWatch extends Properties {
     } catch (ReflectiveOperationException e) {
       return null;
     }
+  }
+
+  /** The wanted keys that have been read so far; null if all may have been. */
+  Set<String> keys(Predicate<String> wanted) {
+    return isListed.get() ? null : read.stream().filter(wanted).collect(Collectors.toSet());
   }
 
   private static Field field() throws NoSuchFieldException {

@@ -12,6 +12,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.QuotaUsage;
 import org.apache.hadoop.fs.permission.FsAction;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.security.AccessControlException;
@@ -27,6 +28,9 @@ public final class UserCaches {
   private static final Logger LOG = LoggerFactory.getLogger(UserCaches.class);
   private static final FsPermission PRIVATE = new FsPermission((short) 0700);
   private static final Set<Path> SWEPT = ConcurrentHashMap.newKeySet();
+
+  /** A quota must leave this many times the input's size. */
+  private static final int INPUTS_OF_ROOM = 10;
 
   private final FileSystem fs;
   private final Path root;
@@ -85,6 +89,24 @@ public final class UserCaches {
       fs.mkdirs(root.getParent());
       fs.mkdirs(root, PRIVATE);
       return fs.getFileStatus(root);
+    }
+  }
+
+  /**
+   * The job's own output may need what a space quota leaves. Only the two directories above the
+   * caches are asked, since HDFS counts a whole tree to say that it has no quota.
+   */
+  void checkQuotas(long inputBytes) throws IOException, NotReusable {
+    long wanted = INPUTS_OF_ROOM * inputBytes * fs.getDefaultReplication(root);
+    Path above = root.getParent();
+    for (int level = 0; level < 2 && above != null; level++, above = above.getParent()) {
+      if (fs.getFileStatus(above).getOwner().equals(fs.getFileStatus(root).getOwner())) {
+        QuotaUsage usage = fs.getQuotaUsage(above);
+        if (usage.getSpaceQuota() >= 0
+            && usage.getSpaceQuota() - usage.getSpaceConsumed() < wanted) {
+          throw new NotReusable("the space quota of " + above + " leaves too little room");
+        }
+      }
     }
   }
 

@@ -44,6 +44,11 @@ final class Arena {
     into[at + 3] = (byte) value;
   }
 
+  /** G1 gives a large array whole regions, which can be nearly twice its size. */
+  static long footprintOf(long length) {
+    return length > CHUNK_BYTES ? 2 * length : length;
+  }
+
   static int offsetOf(int address) {
     return address & (1 << OFFSET_BITS) - 1;
   }
@@ -82,7 +87,7 @@ final class Arena {
       chunks = Arrays.copyOf(chunks, 2 * count);
     }
     chunks[count] = chunk;
-    bytes += chunk.length;
+    bytes += footprintOf(chunk.length);
     return count++ << OFFSET_BITS;
   }
 }

@@ -90,7 +90,7 @@ final class GroupingCollector<K, V> implements MapOutputCollector<K, V> {
     }
     checkSpills();
     record.set(key, value, partition);
-    makeRoom(Arena.CHUNK_BYTES + record.bytes.length);
+    makeRoom(Arena.CHUNK_BYTES + Arena.footprintOf(record.bytes.length));
     records.increment(1);
     bytes.increment(record.size());
     unspilledBytes += record.length;

@@ -102,7 +102,7 @@ final class Serialized<K, V> {
         throw new IOException("a map's output record is larger than 2 GiB");
       }
       int size = (int) Math.min(MOST_BYTES, Math.max(needed + FIRST_BYTES, length * 3L / 2));
-      room.make((long) size + bytes.length);
+      room.make(Arena.footprintOf(size) + Arena.footprintOf(bytes.length));
       bytes = Arrays.copyOf(bytes, size);
     }
   }

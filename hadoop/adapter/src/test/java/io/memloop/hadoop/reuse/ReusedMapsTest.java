@@ -7,7 +7,9 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.memloop.hadoop.common.Json;
+import java.io.File;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
@@ -16,6 +18,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class ReusedMapsTest {
   private final Configuration job = new Configuration(false);
@@ -64,6 +67,35 @@ class ReusedMapsTest {
     job.set("memloop.reuse.ignore", "mapreduce.job.maps,mapreduce.task.partition");
     assertEquals(
         Collections.emptyList(), differences(fingerprint(2, 0), requestOf(fingerprint(3, 1))));
+  }
+
+  @Test
+  void theOrderOfShippedFilesCounts(@TempDir File shipped) throws IOException {
+    String a = File.createTempFile("first", "", shipped).toURI().toString();
+    String b = File.createTempFile("second", "", shipped).toURI().toString();
+    job.setStrings(MRJobConfig.CACHE_FILES, a, b);
+    Json request = requestOf(fingerprint(1, 0));
+    job.setStrings(MRJobConfig.CACHE_FILES, b, a);
+    assertEquals(
+        Collections.singletonList("the list of its shipped files"),
+        differences(fingerprint(1, 0), request));
+  }
+
+  @Test
+  void aSettingThatCannotBeExpandedCountsAsItIsWritten() throws IOException {
+    job.set("a", "1");
+    job.set("long", String.join(" ", Collections.nCopies(25, "${a}")));
+    assertTrue(fingerprint(1, 0).parts().containsKey("the setting long"));
+  }
+
+  @Test
+  void aVariableInAnImportedScriptIsAsked(@TempDir File directory) throws IOException {
+    job.set("stream.map.streamprocessor", "python3+map.py");
+    File library = new File(directory, "lib");
+    assertTrue(library.mkdir());
+    Files.write(new File(library, "helper.py").toPath(), Arrays.asList("env['mapred_job_name']"));
+    assertEquals(
+        Collections.singleton(MRJobConfig.JOB_NAME), Scripts.askedIn(job, directory.toPath()));
   }
 
   @Test
