@@ -17,8 +17,12 @@ pytestmark = [pytest.mark.soak, pytest.mark.timeout(1200)]
 def test_a_new_plan_in_each_job(client, home, kind, options):
     class WithTheFlag(kind):
         def settings(self, site):
-            flags = {"memloop.reuse.paths": f"{home}/links", "memloop.reuse.dir": f"{home}/store"}
-            return super().settings(site) | flags
+            # Pig first copies a table that it joins several times, and then reads only the copy.
+            return super().settings(site) | {
+                "pig.temp.dir": f"{home}/copies",
+                "memloop.reuse.paths": f"{home}/links,{home}/copies",
+                "memloop.reuse.dir": f"{home}/store",
+            }
 
     program = WithTheFlag(client, home, 500, **options)
     program.prepare()
