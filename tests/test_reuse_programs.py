@@ -19,8 +19,7 @@ def test_a_new_plan_in_each_job(client, home, kind, options):
         def settings(self, site):
             # Pig first copies a table that it joins several times, and then reads only the copy.
             return super().settings(site) | {
-                "pig.temp.dir": f"{home}/copies",
-                "memloop.reuse.paths": f"{home}/links,{home}/copies",
+                "memloop.reuse.paths": f"{home}/links,/tmp/temp*",
                 "memloop.reuse.dir": f"{home}/store",
             }
 
