@@ -133,16 +133,15 @@ public final class Manifest {
    */
   public static String verify(Configuration conf, Path cache, long digest) throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
-    if (Json.read(fs, new Path(cache, MANIFEST)).number("digest") == digest) {
+    Json manifest = Json.read(fs, new Path(cache, MANIFEST));
+    if (manifest.number("digest") == digest) {
       return null;
     }
     String finding =
         "its maps gave other output for the same input when "
             + ReuseSettings.VERIFY
             + " ran them again";
-    Json.read(fs, new Path(cache, MANIFEST))
-        .with("objection", finding)
-        .write(fs, new Path(cache, MANIFEST));
+    manifest.with("objection", finding).write(fs, new Path(cache, MANIFEST));
     return String.format(
         "MemLoop fails this job, because %s. They depend on something that MemLoop cannot see, such"
             + " as the clock, random numbers or where their splits end. Earlier jobs that skipped"

@@ -98,9 +98,10 @@ public final class UserCaches {
    */
   void checkQuotas(long inputBytes) throws IOException, NotReusable {
     long wanted = INPUTS_OF_ROOM * inputBytes * fs.getDefaultReplication(root);
+    String owner = fs.getFileStatus(root).getOwner();
     Path above = root.getParent();
     for (int level = 0; level < 2 && above != null; level++, above = above.getParent()) {
-      if (fs.getFileStatus(above).getOwner().equals(fs.getFileStatus(root).getOwner())) {
+      if (fs.getFileStatus(above).getOwner().equals(owner)) {
         QuotaUsage usage = fs.getQuotaUsage(above);
         if (usage.getSpaceQuota() >= 0
             && usage.getSpaceQuota() - usage.getSpaceConsumed() < wanted) {
