@@ -4,13 +4,11 @@ import org.apache.hadoop.conf.Configuration;
 
 /** Whether the coordinator is told of a job, to recognise loops and to advise on reuse. */
 public final class Recognition {
-  public static final String ENABLED = "memloop.recognise.enabled";
-
   private Recognition() {}
 
   /** The jobs of a declared loop stay out of it. */
   public static boolean appliesTo(Configuration job) {
-    return Settings.isOn(job, ENABLED) && job.get(StepKeys.TAG) == null;
+    return Settings.isOn(job, Settings.RECOGNISE) && job.get(StepKeys.TAG) == null;
   }
 
   /** The coordinator's name for {@code job_T_N}. */

@@ -19,6 +19,7 @@ public final class Settings {
   public static final String REUSE = "memloop.reuse.enabled";
   public static final String REUSE_IGNORE = "memloop.reuse.ignore";
   public static final String COMPARE = "memloop.compare.enabled";
+  public static final String RECOGNISE = "memloop.recognise.enabled";
   public static final String SORT = "memloop.sort.enabled";
   public static final String PROGRESS = "memloop.progress.enabled";
   public static final String POOL = "memloop.pool.enabled";

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.reuse;
 
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StagedSplit;
@@ -54,7 +55,7 @@ public final class ReduceInputCache {
 
   /** Decides. {@code splits} are all the job's, in order. */
   public ReduceInputCache(
-      Configuration job, Staged staged, Path submitDir, List<StagedSplit> splits) {
+      Configuration job, Staged staged, Path submitDir, List<StagedSplit> splits, FileKeys keys) {
     this.job = job;
     this.submitDir = submitDir;
     maps = splits;
@@ -67,7 +68,7 @@ public final class ReduceInputCache {
     ReuseSettings.limitBytes(job);
     ReuseSettings.expiryMillis(job);
     try {
-      input = new ReusedInput(job, paths, splits);
+      input = new ReusedInput(job, paths, splits, keys);
       check();
       fingerprint = Fingerprint.of(staged.settings(), submitDir, input);
       choose();
@@ -89,12 +90,16 @@ public final class ReduceInputCache {
     return plugin.equals(Shuffle.class.getName()) ? null : "it has a shuffle plugin of its own";
   }
 
+  /** Why a job's settings rule out stored partitions; null if they do not. */
+  public static String obstacleToStoring(Configuration job) {
+    return job.getBoolean(MRJobConfig.MR_ENCRYPTED_INTERMEDIATE_DATA, false)
+        ? "its intermediate data is encrypted, and the cache is not"
+        : obstacleToShuffle(job);
+  }
+
   private void check() throws NotReusable {
-    if (obstacleToShuffle(job) != null) {
-      throw new NotReusable(obstacleToShuffle(job));
-    }
-    if (job.getBoolean(MRJobConfig.MR_ENCRYPTED_INTERMEDIATE_DATA, false)) {
-      throw new NotReusable("its intermediate data is encrypted, and the cache is not");
+    if (obstacleToStoring(job) != null) {
+      throw new NotReusable(obstacleToStoring(job));
     }
     if (!FileSystemChoice.isMemLoop(job)) {
       throw new NotReusable("its file system for HDFS is not MemLoop's");

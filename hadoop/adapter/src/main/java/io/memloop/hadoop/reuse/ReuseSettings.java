@@ -1,5 +1,6 @@
 package io.memloop.hadoop.reuse;
 
+import java.util.regex.Pattern;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StepKeys;
 import java.util.ArrayList;
@@ -22,6 +23,9 @@ public final class ReuseSettings {
 
   private static final int USES_PER_CHECK = 10;
 
+  /** A comma, unless it is escaped or lies between a glob's braces. */
+  private static final Pattern SEPARATOR = Pattern.compile("(?<!\\\\),(?![^{]*\\})");
+
   private ReuseSettings() {}
 
   public static boolean hasFlag(Configuration job) {
@@ -37,7 +41,7 @@ public final class ReuseSettings {
     return job.get(WANTED_MAPS, job.get(MRJobConfig.NUM_MAPS, ""));
   }
 
-  /** The flag's are separated by commas, except for those between a glob's braces. */
+  /** Those of the flag, and those that a declared loop has named. */
   static List<Path> paths(Configuration job) {
     List<Path> paths = new ArrayList<>();
     if (isDeclared(job)) {
@@ -45,12 +49,23 @@ public final class ReuseSettings {
         paths.add(new Path(StringUtils.unEscapeString(text)));
       }
     }
-    for (String text : job.get(PATHS, "").split("(?<!\\\\),(?![^{]*\\})")) {
+    paths.addAll(flagged(job));
+    return paths;
+  }
+
+  public static List<Path> flagged(Configuration job) {
+    List<Path> paths = new ArrayList<>();
+    for (String text : SEPARATOR.split(job.get(PATHS, ""))) {
       if (!text.trim().isEmpty()) {
         paths.add(new Path(text.trim()));
       }
     }
     return paths;
+  }
+
+  /** A path or a glob as one entry of the flag. */
+  public static String asEntry(String glob) {
+    return SEPARATOR.matcher(glob).replaceAll("\\\\,");
   }
 
   /** The first use of stored output is checked, and then one in this many; 0 if none is. */

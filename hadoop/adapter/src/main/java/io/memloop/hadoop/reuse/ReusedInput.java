@@ -1,5 +1,6 @@
 package io.memloop.hadoop.reuse;
 
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Digest;
 import io.memloop.hadoop.common.Hdfs;
@@ -35,7 +36,7 @@ final class ReusedInput {
   private final Set<String> paths = new TreeSet<>();
 
   /** {@code splits} are all the job's, in order. */
-  ReusedInput(Configuration job, List<Path> globs, List<StagedSplit> splits)
+  ReusedInput(Configuration job, List<Path> globs, List<StagedSplit> splits, FileKeys known)
       throws IOException, NotReusable {
     Set<String> declared = new HashSet<>();
     for (Path glob : globs) {
@@ -59,7 +60,7 @@ final class ReusedInput {
     if (reused.isEmpty()) {
       throw new NotReusable(whyNone(globs, declared.isEmpty()));
     }
-    findVersions(job);
+    findVersions(job, known);
   }
 
   private static Path qualified(FileSplit piece, Configuration job) throws IOException {
@@ -83,13 +84,11 @@ final class ReusedInput {
     return hasNoFiles ? "no file is in " + named : "it reads no file in " + named;
   }
 
-  private void findVersions(Configuration job) throws IOException, NotReusable {
+  private void findVersions(Configuration job, FileKeys known) throws IOException, NotReusable {
     for (StagedSplit split : reused) {
       for (FileSplit piece : split.pieces) {
         Path file = piece.getPath();
-        if (!keys.containsKey(file)) {
-          keys.put(file, ContentKeys.of(file.getFileSystem(job), file));
-        }
+        keys.put(file, known.of(file));
         if (keys.get(file) == null) {
           throw new NotReusable(file + " " + ContentKeys.whyNone(file.getFileSystem(job), file));
         }

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.reuse.ReuseSettings;
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
@@ -36,29 +37,31 @@ final class InputPath {
     return name.chars().anyMatch(c -> "*?[{\\".indexOf(c) >= 0);
   }
 
-  private static InputPath of(Configuration job, String text) throws IOException {
-    Path path = new Path(text);
+  private static InputPath of(Configuration job, Path path) throws IOException {
     return new InputPath(path.getFileSystem(job).makeQualified(path), FileSystem.get(job).getUri());
   }
 
-  /** Those in a setting that separates them with commas. */
-  static List<InputPath> listedIn(Configuration job, String key) throws IOException {
+  /** Those that the user wants reused. */
+  static List<InputPath> flaggedIn(Configuration job) throws IOException {
     List<InputPath> paths = new ArrayList<>();
-    for (String text : StringUtils.split(job.get(key, ""))) {
-      if (!text.trim().isEmpty()) {
-        paths.add(of(job, StringUtils.unEscapeString(text.trim())));
-      }
+    for (Path path : ReuseSettings.flagged(job)) {
+      paths.add(of(job, path));
     }
     return paths;
   }
 
   static List<InputPath> allOf(Configuration job) throws IOException {
-    if (job.get(MultipleInputs.DIR_FORMATS) == null) {
-      return listedIn(job, FileInputFormat.INPUT_DIR);
-    }
     List<InputPath> paths = new ArrayList<>();
+    if (job.get(MultipleInputs.DIR_FORMATS) == null) {
+      for (String text : StringUtils.split(job.get(FileInputFormat.INPUT_DIR, ""))) {
+        if (!text.trim().isEmpty()) {
+          paths.add(of(job, new Path(StringUtils.unEscapeString(text.trim()))));
+        }
+      }
+      return paths;
+    }
     for (String pathAndFormat : job.getStrings(MultipleInputs.DIR_FORMATS)) {
-      paths.add(of(job, pathAndFormat.split(";")[0]));
+      paths.add(of(job, new Path(pathAndFormat.split(";")[0])));
     }
     return paths;
   }
@@ -78,9 +81,9 @@ final class InputPath {
         : isOn(above.toUri()) && glob.matches(above.toUri().getPath());
   }
 
-  /** As a user would write it in a list of paths. */
+  /** As a user would write it in {@code memloop.reuse.paths}. */
   String asListed() {
-    return StringUtils.escapeString(
+    return ReuseSettings.asEntry(
         isOnDefaultFileSystem ? path.toUri().getPath() : path.toString());
   }
 }

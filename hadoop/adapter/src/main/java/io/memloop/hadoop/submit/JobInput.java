@@ -1,5 +1,6 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.StagedSplit;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -30,7 +31,7 @@ final class JobInput {
 
   /** Has {@code rewriter} rewrite the job, and takes from it what is left to read. */
   void prepare(LoopJob rewriter) throws IOException {
-    maps = rewriter.prepare(splits());
+    maps = rewriter.prepare(splits(), keys);
     loopJob = rewriter;
   }
 

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StagedSplit;
@@ -77,8 +78,8 @@ final class LoopJob {
   }
 
   /** Returns the maps that are left to run. */
-  List<StagedSplit> prepare(List<StagedSplit> splits) throws IOException {
-    ReduceInputCache cache = new ReduceInputCache(job, this::staged, submitDir, splits);
+  List<StagedSplit> prepare(List<StagedSplit> splits, FileKeys keys) throws IOException {
+    ReduceInputCache cache = new ReduceInputCache(job, this::staged, submitDir, splits, keys);
     if (isDeclared() || cache.reusedMaps != null || cache.verifiedMaps != null) {
       rewrite(cache);
     }

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Digest;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
@@ -44,7 +45,7 @@ final class ReusableInputs {
       return new ArrayList<>();
     }
     ReusableInputs inputs =
-        new ReusableInputs(keys, splits, InputPath.listedIn(job, ReuseSettings.PATHS));
+        new ReusableInputs(keys, splits, InputPath.flaggedIn(job));
     List<InputPath> paths = InputPath.allOf(job);
     Map<String, Json> found = new LinkedHashMap<>();
     for (int i = 0; i < paths.size() && (i + 1L) * splits.size() <= MOST_PAIRS; i++) {
@@ -59,8 +60,7 @@ final class ReusableInputs {
 
   static boolean allowsReuse(Configuration job) {
     return Settings.isOn(job, Settings.REUSE)
-        && ReduceInputCache.obstacleToShuffle(job) == null
-        && !job.getBoolean(MRJobConfig.MR_ENCRYPTED_INTERMEDIATE_DATA, false)
+        && ReduceInputCache.obstacleToStoring(job) == null
         && Stream.of(PLANS).allMatch(key -> job.getRaw(key) == null);
   }
 

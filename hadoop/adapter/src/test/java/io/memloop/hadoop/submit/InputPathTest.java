@@ -43,6 +43,17 @@ class InputPathTest {
   }
 
   @Test
+  void theFlagThatIsAdvisedNamesTheSameFiles() throws IOException {
+    JobConf job = new JobConf();
+    FileInputFormat.setInputPaths(job, new Path("/a,b"), new Path("/day{1,2}"));
+    job.set("memloop.reuse.paths", String.join(",", listed(job)));
+    List<InputPath> flagged = InputPath.flaggedIn(job);
+    assertEquals(2, flagged.size());
+    assertTrue(flagged.get(0).covers(new Path("file:/a,b/part-0")));
+    assertTrue(flagged.get(1).covers(new Path("file:/day2/part-0")));
+  }
+
+  @Test
   void findsAJobsInputsHoweverTheyWereGiven() throws IOException {
     JobConf job = new JobConf();
     FileInputFormat.setInputPaths(job, new Path("/a,b"), new Path("/c"));

@@ -1,6 +1,5 @@
-package io.memloop.hadoop.submit;
+package io.memloop.hadoop.common;
 
-import io.memloop.hadoop.common.ContentKeys;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -8,16 +7,16 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 
 /** The content keys of one job's files. The NameNode is asked once for each. */
-final class FileKeys {
+public final class FileKeys {
   private final Configuration conf;
   private final Map<Path, String> keys = new HashMap<>();
 
-  FileKeys(Configuration conf) {
+  public FileKeys(Configuration conf) {
     this.conf = conf;
   }
 
   /** Null for a file that is never cached. */
-  String of(Path file) throws IOException {
+  public String of(Path file) throws IOException {
     if (!keys.containsKey(file)) {
       keys.put(file, ContentKeys.of(file.getFileSystem(conf), file));
     }
