@@ -1,10 +1,10 @@
 package io.memloop.hadoop.reuse;
 
-import java.util.regex.Pattern;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StepKeys;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;

@@ -1,8 +1,8 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.ContentKeys;
 import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Hdfs;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StagedSplit;

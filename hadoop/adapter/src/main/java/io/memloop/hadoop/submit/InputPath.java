@@ -83,7 +83,6 @@ final class InputPath {
 
   /** As a user would write it in {@code memloop.reuse.paths}. */
   String asListed() {
-    return ReuseSettings.asEntry(
-        isOnDefaultFileSystem ? path.toUri().getPath() : path.toString());
+    return ReuseSettings.asEntry(isOnDefaultFileSystem ? path.toUri().getPath() : path.toString());
   }
 }

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Coordinator;
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.StagedSplit;
 import io.memloop.hadoop.common.Work;

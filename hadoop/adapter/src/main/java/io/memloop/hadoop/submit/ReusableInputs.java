@@ -1,12 +1,11 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.common.FileKeys;
 import io.memloop.hadoop.common.Json;
 import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StagedSplit;
 import io.memloop.hadoop.reuse.ReduceInputCache;
-import io.memloop.hadoop.reuse.ReuseSettings;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -17,7 +16,6 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 
 /** The inputs of a job that its user could be advised to reuse, each with its maps. */
@@ -44,8 +42,7 @@ final class ReusableInputs {
     if (!allowsReuse(job)) {
       return new ArrayList<>();
     }
-    ReusableInputs inputs =
-        new ReusableInputs(keys, splits, InputPath.flaggedIn(job));
+    ReusableInputs inputs = new ReusableInputs(keys, splits, InputPath.flaggedIn(job));
     List<InputPath> paths = InputPath.allOf(job);
     Map<String, Json> found = new LinkedHashMap<>();
     for (int i = 0; i < paths.size() && (i + 1L) * splits.size() <= MOST_PAIRS; i++) {
