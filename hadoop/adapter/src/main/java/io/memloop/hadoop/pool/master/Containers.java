@@ -45,6 +45,7 @@ final class Containers {
   private final Set<Tenant> tenants = new LinkedHashSet<>();
   private final List<ContainerId> toRelease = new ArrayList<>();
   private final long timeoutMillis;
+  private long jobsBegun;
   private long started;
   private long replaced;
 
@@ -64,6 +65,7 @@ final class Containers {
 
   synchronized void join(Tenant tenant) {
     tenants.add(tenant);
+    jobsBegun += tenant instanceof JobScheduler ? 1 : 0;
   }
 
   /** Ends what the tenant is still running, and takes back the rest. */
@@ -243,6 +245,9 @@ final class Containers {
           && (now - held.heard > heartbeatMillis() || leftovers.areOn(held.host))) {
         held.ring();
       }
+    }
+    if (jobsBegun > 1 && tenants.stream().anyMatch(JobScheduler.class::isInstance)) {
+      roster.noteLoop(now);
     }
     for (Held held : roster.surplus(headroom, contended, now)) {
       drop(held, ContainerExitStatus.ABORTED, held.leaving ? "others need it" : "it is idle");

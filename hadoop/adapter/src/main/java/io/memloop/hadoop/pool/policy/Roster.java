@@ -27,11 +27,18 @@ public final class Roster<S extends Slot> {
   /** While others wait, a worker that is older than this takes no more tasks. */
   static final long CONTENDED_LIFE_MILLIS = 10_000;
 
+  /**
+   * A loop's next job needs the workers that this one leaves idle. So while a job runs that is not
+   * the pool's first, an idle worker is kept for this many times the usual time.
+   */
+  static final int IDLE_TIMES_IN_A_LOOP = 6;
+
   private static final int MOST_WANTS_OF_A_DEMAND = 2000;
 
   public final Set<S> slots = new LinkedHashSet<>();
   public final Set<Demand> demands = new LinkedHashSet<>();
   private final long idleMillis;
+  private long loopSeen = Long.MIN_VALUE;
 
   public Roster(long idleMillis) {
     this.idleMillis = idleMillis;
@@ -121,12 +128,24 @@ public final class Roster<S extends Slot> {
     }
   }
 
+  /** Call again and again while a job runs that is not the pool's first. */
+  public void noteLoop(long now) {
+    loopSeen = now;
+  }
+
+  private boolean hasIdledEnough(Slot slot, boolean contended, long now) {
+    if (contended) {
+      return now - slot.since >= Math.min(idleMillis, CONTENDED_IDLE_MILLIS);
+    }
+    return now - Math.max(slot.since, loopSeen) >= idleMillis
+        || (now - slot.since) / IDLE_TIMES_IN_A_LOOP >= idleMillis;
+  }
+
   /**
    * The idle containers to give back. {@code headroom} is what YARN would still give, and {@code
    * contended} is whether other applications are waiting for it.
    */
   public List<S> surplus(Resource headroom, boolean contended, long now) {
-    long patience = contended ? Math.min(idleMillis, CONTENDED_IDLE_MILLIS) : idleMillis;
     Predicate<Demand> lacksRoom =
         demand ->
             demand.count > 0
@@ -141,7 +160,7 @@ public final class Roster<S extends Slot> {
       if (slot.state == State.IDLE
           && (slot.leaving
               || demands.stream().noneMatch(demand -> demand.accepts(slot))
-                  && (now - slot.since >= patience || isInTheWay(slot, lacksRoom)))) {
+                  && (hasIdledEnough(slot, contended, now) || isInTheWay(slot, lacksRoom)))) {
         surplus.add(slot);
       }
     }

@@ -111,6 +111,19 @@ class RosterTest {
   }
 
   @Test
+  void keepsAnIdleWorkerLongerInALoopUnlessOthersWait() {
+    Slot idle = worker("a", State.IDLE, 0);
+    roster.noteLoop(2 * IDLE);
+    assertEquals(singletonList(idle), roster.surplus(ROOM, true, 2 * IDLE));
+    assertEquals(emptyList(), roster.surplus(ROOM, false, 3 * IDLE - 1));
+    assertEquals(singletonList(idle), roster.surplus(ROOM, false, 3 * IDLE));
+    long most = Roster.IDLE_TIMES_IN_A_LOOP * IDLE;
+    roster.noteLoop(most - 1);
+    assertEquals(emptyList(), roster.surplus(ROOM, false, most - 1));
+    assertEquals(singletonList(idle), roster.surplus(ROOM, false, most));
+  }
+
+  @Test
   void takesNoMoreTasksInAnOldWorkerWhileOthersWait() {
     long now = Roster.CONTENDED_LIFE_MILLIS + 1;
     Slot busy = worker("a", State.RUNNING, 0);
