@@ -55,6 +55,12 @@ def _prepared(program: P) -> P:
     return program
 
 
+def _warmed(program: P) -> P:
+    """A cluster's first large run compiles the daemons' code and touches the machine's memory."""
+    program.run(STOCK)
+    return program
+
+
 class Suite:
     """Each method that takes an ID is one row."""
 
@@ -77,12 +83,12 @@ class Suite:
 
     @cached_property
     def pagerank(self) -> PlainPageRank:
-        return self._pagerank("/pagerank", EDGES)
+        return _warmed(self._pagerank("/pagerank", EDGES))
 
     @cached_property
     def terasort(self) -> Work:
         program = TeraSort(self.client, "/terasort", self._size(SORTED_ROWS), loop.TUNING)
-        return Work(_prepared(program), 1, may_be_uber=False)
+        return Work(_warmed(_prepared(program)), 1, may_be_uber=False)
 
     def _pagerank(self, home: str, edges: int) -> PlainPageRank:
         count = self._size(edges)
