@@ -1,6 +1,7 @@
 """The coordinator's page in Chromium. It leaves a picture in target/page.png."""
 
 import shutil
+from getpass import getuser
 
 import pytest
 from selenium import webdriver
@@ -9,7 +10,7 @@ from selenium.webdriver.common.by import By
 from localcluster.graphs import as_text, web
 from localcluster.leveler import levelling
 from localcluster.spec import TARGET
-from loops import example
+from loops import example, jar_of
 from support import eventually, need_root
 
 pytestmark = pytest.mark.soak
@@ -71,6 +72,15 @@ def test_it_shows_nodes_hits_a_loop_and_its_tasks(cluster, client, home, local, 
     )
     assert [url for url in loaded if not url.startswith(f"http://{address}/")] == []
     assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
+
+
+def test_it_shows_a_recognised_loop(cluster, client, home, local, browser):
+    client.put(f"{home}/in", b"ant\n")
+    program = jar_of("NumberedJobs", local), "io.memloop.examples.NumberedJobs"
+    client.run("hadoop", "jar", *program, f"{home}/in", f"{home}/out", 1, 2)
+    browser.get(f"http://{cluster.addresses['coordinator']}/")
+    shown = f"iteration 2; recognised among the jobs of {getuser()}"
+    eventually(lambda: shown in text_of(browser, "loops"))
 
 
 def test_it_asks_for_the_secret_and_keeps_names_as_text(
