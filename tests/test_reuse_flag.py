@@ -7,6 +7,7 @@ import pytest
 
 from localcluster.spec import ClusterError
 from loops import jar_of
+from support import eventually
 
 SKIPPED = "Maps skipped"
 COUNTS = {"ant": 3, "bee": 2, "cat": 1}
@@ -40,7 +41,7 @@ class Numbered:
         """The jobs whose partitions are there."""
         names, store = self.client.names, self.store
         caches = [f"{store}/{one}/{job}" for one in names(store) for job in names(f"{store}/{one}")]
-        return [cache for cache in caches if "part-0" in names(cache)]
+        return [cache for cache in caches if {"part-0", "part-1"} & set(names(cache))]
 
 
 @pytest.fixture
@@ -98,6 +99,19 @@ def test_a_setting_that_only_the_stored_merge_has_read_counts(numbered, client, 
 
 
 @pytest.mark.soak
+def test_a_map_that_cannot_be_watched_may_have_read_the_jobs_name(numbered, client, home):
+    client.request("PUT", "MKDIRS", "/user")
+    links = dict.fromkeys([f"/{home.split('/')[1]}", "/tmp", "/user"])
+    view = [f"fs.viewfs.mounttable.t.link.{path}={client.uri(path)}" for path in links]
+    view.append("fs.defaultFS=viewfs://t/")
+    run = numbered.run(
+        1, 2, "tag=name", "memloop.reuse.ignore=iteration,indirect,later,seen.2", *view
+    )
+    numbered.check(2, tag=2)
+    assert "the setting mapreduce.job.name" in run.stderr
+
+
+@pytest.mark.soak
 def test_a_map_that_reads_thousands_of_settings_has_read_them_all(numbered):
     assert "its maps can see every setting" in numbered.run(1, 2, "tag=many").stderr
     numbered.check(2)
@@ -129,6 +143,11 @@ def test_verify_passes_a_true_word(numbered):
     numbered.check(4)
 
 
+def test_verify_checks_output_that_was_stored_and_used_without_it(numbered):
+    assert skipped(numbered.run(1, 2)) == [0, 2]
+    assert skipped(numbered.run(3, 4, "memloop.reuse.verify=true")) == [0, 2]
+
+
 @pytest.mark.parametrize("unpooled", [False, pytest.param(True, marks=pytest.mark.soak)])
 def test_verify_fails_the_job_if_the_word_was_wrong(numbered, client, unpooled):
     with pytest.raises(ClusterError, match="MemLoop fails this job, because its maps gave other"):
@@ -137,6 +156,15 @@ def test_verify_fails_the_job_if_the_word_was_wrong(numbered, client, unpooled):
     later = numbered.run(3, 3, "tag=id", unpooled=unpooled)
     assert skipped(later) == [0]
     assert "runs without the reduce input cache: its maps gave other output" in later.stderr
+
+
+def test_a_job_that_fails_leaves_no_partition(numbered):
+    with pytest.raises(ClusterError, match="the reducer fails as it was told to"):
+        numbered.run(1, 1, "fail=true", "mapreduce.job.reduces=1", "mapreduce.reduce.maxattempts=2")
+    eventually(lambda: numbered.stored() == [])
+    later = numbered.run(2, 3, "mapreduce.job.reduces=1")
+    assert skipped(later) == [0, 2]
+    numbered.check(3)
 
 
 def test_output_above_the_limit_is_not_kept(numbered):
@@ -166,11 +194,12 @@ def test_expired_output_goes_with_the_users_next_job_of_any_kind(numbered, clien
 
 
 @pytest.mark.soak
-def test_a_full_quota_costs_only_the_gain(numbered, client):
+@pytest.mark.parametrize("names", [5, 6, 7])
+def test_a_full_quota_costs_only_the_gain(numbered, client, names):
     client.request("PUT", "MKDIRS", numbered.store, permission="700")
-    # There are names enough for the request, and none for a partition.
-    client.request("PUT", "SETQUOTA", numbered.store, namespacequota=5)
-    assert skipped(numbered.run(1, 2)) == [0, 0]
+    # The request takes five names. Each partition takes one more, and so does the manifest.
+    client.request("PUT", "SETQUOTA", numbered.store, namespacequota=names)
+    assert (skipped(numbered.run(1, 2)), numbered.stored()) == ([0, 0], [])
     numbered.check(1)
     numbered.check(2)
 

@@ -63,11 +63,14 @@ public final class NumberedJobs {
     }
   }
 
-  /** Multiplies each count by the iteration's number. */
+  /** Multiplies each count by the iteration's number, or fails if {@code fail} is set. */
   public static final class Scaler extends Reducer<Text, LongWritable, Text, LongWritable> {
     @Override
     protected void reduce(Text line, Iterable<LongWritable> ones, Context context)
         throws IOException, InterruptedException {
+      if (context.getConfiguration().getBoolean("fail", false)) {
+        throw new IOException("the reducer fails as it was told to");
+      }
       long sum = 0;
       for (LongWritable one : ones) {
         sum += one.get() * context.getConfiguration().getInt("iteration", 0);

@@ -219,16 +219,27 @@ public class MemLoopAppMaster extends MRAppMaster {
     boolean succeeded =
         job instanceof JobImpl && ((JobImpl) job).getInternalState() == JobStateInternal.SUCCEEDED;
     try {
-      ReusedMaps reused = ReusedMaps.of(getConfig());
       if (succeeded) {
         LoopReport.write(getConfig(), job, tallies);
-      } else if (reused != null && reused.stores && hasFailed(job)) {
-        Manifest.abandon(getConfig(), reused.cache);
       }
     } catch (IOException | RuntimeException e) {
       LOG.warn("MemLoop cannot write this job's report; no later job will skip its maps", e);
     }
+    if (succeeded || hasFailed(job)) {
+      deleteUselessPartitions();
+    }
     return succeeded;
+  }
+
+  private void deleteUselessPartitions() {
+    try {
+      ReusedMaps reused = ReusedMaps.of(getConfig());
+      if (reused != null && reused.stores) {
+        Manifest.abandonUnlessPublished(getConfig(), reused.cache);
+      }
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("MemLoop cannot delete the partitions that this job has stored in vain", e);
+    }
   }
 
   /** Then no other master runs it. */

@@ -149,6 +149,10 @@ final class CacheEntry {
     return fs.exists(new Path(directory, Manifest.MANIFEST));
   }
 
+  boolean hasBeenVerified() throws IOException {
+    return fs.exists(new Path(directory, Manifest.VERIFIED));
+  }
+
   boolean hasBeenReused() throws IOException {
     return uses().values().stream().anyMatch(use -> use.number("number") > 0);
   }

@@ -13,6 +13,8 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The files of one reduce input cache, in a directory named for the job that made it.
@@ -27,6 +29,7 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
  *   <li>{@code manifest}, from the master once the job has succeeded: the version, the {@link
  *       StoredCounters}, the {@link Relevance} of settings, the digest of the maps' output, and any
  *       objection to using the cache. Without it the rest means nothing.
+ *   <li>An empty {@code verified}, once maps that ran again have given the stored output.
  * </ul>
  *
  * <p>In version 1 the maps ran as numbers 0, 1, and so on, whatever numbers Hadoop had given them,
@@ -39,7 +42,9 @@ public final class Manifest {
   static final String MANIFEST = "manifest";
 
   static final String TOO_LARGE = "too-large";
+  static final String VERIFIED = "verified";
 
+  private static final Logger LOG = LoggerFactory.getLogger(Manifest.class);
   private static final String PART = "part-";
 
   private Manifest() {}
@@ -117,9 +122,12 @@ public final class Manifest {
     }
   }
 
-  /** Deletes what the reducers of a job that has failed have stored. */
-  public static void abandon(Configuration conf, Path cache) throws IOException {
+  /** Deletes what the reducers of a job that has ended have stored, unless it has a manifest. */
+  public static void abandonUnlessPublished(Configuration conf, Path cache) throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
+    if (fs.exists(new Path(cache, MANIFEST))) {
+      return;
+    }
     for (FileStatus file : Hdfs.children(fs, cache)) {
       if (isPartition(file.getPath()) || Hdfs.isHidden(file.getPath())) {
         fs.delete(file.getPath(), false);
@@ -135,6 +143,11 @@ public final class Manifest {
     FileSystem fs = cache.getFileSystem(conf);
     Json manifest = Json.read(fs, new Path(cache, MANIFEST));
     if (manifest.number("digest") == digest) {
+      try {
+        fs.createNewFile(new Path(cache, VERIFIED));
+      } catch (IOException e) {
+        LOG.debug("The next job will verify {} again", cache, e);
+      }
       return null;
     }
     String finding =

@@ -70,6 +70,8 @@ public final class MapWitness {
       Set<String> asked = Scripts.askedIn(job, Paths.get(""));
       if (watch != null) {
         asked.addAll(watch.asked);
+      } else if (!ReuseSettings.isDeclared(job)) {
+        asked.addAll(Relevance.ASKABLE);
       }
       Field master = Task.class.getDeclaredField("umbilical");
       master.setAccessible(true);

@@ -6,6 +6,9 @@ import java.util.List;
 
 /** Why no stored output answers a job, from its comparison with each earlier request in turn. */
 final class Miss {
+  /** After this many, nothing is stored until a job is like an earlier one. */
+  static final int MOST_IN_A_ROW = 2;
+
   private CacheEntry latest;
   private CacheEntry nearest;
   private List<String> differences;
@@ -46,8 +49,13 @@ final class Miss {
     if (reason != null) {
       return "maps its reused input again: " + reason;
     }
-    if (nearest == null || differences.isEmpty()) {
+    if (nearest == null) {
       return null;
+    }
+    if (differences.isEmpty()) {
+      return nearest.request().number("misses") < MOST_IN_A_ROW
+          ? "maps its reused input again: the last job like it has not stored its map output"
+          : null;
     }
     String objection = nearest.manifest().text("objection");
     return "maps its reused input again, because of a change in "

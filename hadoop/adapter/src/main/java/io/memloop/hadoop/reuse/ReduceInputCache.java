@@ -20,9 +20,6 @@ import org.apache.hadoop.mapreduce.task.reduce.Shuffle;
  * maps for what an earlier job has stored, checks that against them, or runs the ordinary way.
  */
 public final class ReduceInputCache {
-  /** After this many in a row, nothing is stored until a job is like an earlier one. */
-  private static final int MOST_MISSES = 2;
-
   /** For one input, the requests without stored output that are kept to be compared with. */
   private static final int MISSES_REMEMBERED = 8;
 
@@ -158,7 +155,7 @@ public final class ReduceInputCache {
       return miss.because("its stored output has just been evicted");
     }
     directory = entry.directory;
-    if (usesPerCheck > 0 && (number - 1) % usesPerCheck == 0) {
+    if (usesPerCheck > 0 && ((number - 1) % usesPerCheck == 0 || !entry.hasBeenVerified())) {
       verifiedMaps = new ReusedMaps(directory, input.numbers, false);
       note = "maps its reused input again, to verify the stored output";
     } else {
@@ -170,7 +167,7 @@ public final class ReduceInputCache {
 
   private void request(Miss miss) throws IOException, NotReusable {
     long misses = miss.inARow();
-    boolean stores = misses < MOST_MISSES;
+    boolean stores = misses < Miss.MOST_IN_A_ROW;
     if (stores && !ReuseSettings.isDeclared(job)) {
       UserCaches.of(job).checkQuotas(input.bytes());
     }

@@ -4,7 +4,6 @@ import io.memloop.hadoop.common.Settings;
 import io.memloop.hadoop.common.StepKeys;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -22,9 +21,6 @@ public final class ReuseSettings {
   public static final String WANTED_MAPS = StepKeys.PREFIX + "wanted.maps";
 
   private static final int USES_PER_CHECK = 10;
-
-  /** A comma, unless it is escaped or lies between a glob's braces. */
-  private static final Pattern SEPARATOR = Pattern.compile("(?<!\\\\),(?![^{]*\\})");
 
   private ReuseSettings() {}
 
@@ -55,7 +51,7 @@ public final class ReuseSettings {
 
   public static List<Path> flagged(Configuration job) {
     List<Path> paths = new ArrayList<>();
-    for (String text : SEPARATOR.split(job.get(PATHS, ""))) {
+    for (String text : entriesOf(job.get(PATHS, ""))) {
       if (!text.trim().isEmpty()) {
         paths.add(new Path(text.trim()));
       }
@@ -65,7 +61,24 @@ public final class ReuseSettings {
 
   /** A path or a glob as one entry of the flag. */
   public static String asEntry(String glob) {
-    return SEPARATOR.matcher(glob).replaceAll("\\\\,");
+    return String.join("\\,", entriesOf(glob));
+  }
+
+  /** Splits at each comma that is neither escaped nor between a glob's braces. */
+  private static List<String> entriesOf(String text) {
+    List<String> entries = new ArrayList<>();
+    int start = 0;
+    int depth = 0;
+    for (int at = 0; at < text.length(); at += text.charAt(at) == '\\' ? 2 : 1) {
+      char next = text.charAt(at);
+      depth = Math.max(0, depth + (next == '{' ? 1 : next == '}' ? -1 : 0));
+      if (next == ',' && depth == 0) {
+        entries.add(text.substring(start, at));
+        start = at + 1;
+      }
+    }
+    entries.add(text.substring(start));
+    return entries;
   }
 
   /** The first use of stored output is checked, and then one in this many; 0 if none is. */

@@ -45,7 +45,7 @@ class InputPathTest {
   @Test
   void theFlagThatIsAdvisedNamesTheSameFiles() throws IOException {
     JobConf job = new JobConf();
-    FileInputFormat.setInputPaths(job, new Path("/a,b"), new Path("/day{1,2}"));
+    FileInputFormat.setInputPaths(job, new Path("/a,b"), new Path("/day{1,{2,3}}"));
     job.set("memloop.reuse.paths", String.join(",", listed(job)));
     List<InputPath> flagged = InputPath.flaggedIn(job);
     assertEquals(2, flagged.size());
