@@ -114,13 +114,13 @@ class RosterTest {
   void keepsAnIdleWorkerLongerInALoopUnlessOthersWait() {
     Slot idle = worker("a", State.IDLE, 0);
     roster.noteLoop(2 * IDLE);
-    assertEquals(singletonList(idle), roster.surplus(ROOM, true, 2 * IDLE));
     assertEquals(emptyList(), roster.surplus(ROOM, false, 3 * IDLE - 1));
     assertEquals(singletonList(idle), roster.surplus(ROOM, false, 3 * IDLE));
     long most = Roster.IDLE_TIMES_IN_A_LOOP * IDLE;
     roster.noteLoop(most - 1);
     assertEquals(emptyList(), roster.surplus(ROOM, false, most - 1));
     assertEquals(singletonList(idle), roster.surplus(ROOM, false, most));
+    assertEquals(singletonList(idle), roster.surplus(ROOM, true, most - 1));
   }
 
   @Test
