@@ -1,18 +1,19 @@
 //! The attached nodes, their splits and tasks, the loops, and the calls on their way to the nodes.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use memloop_proto::{
-    Activity, Answer, BadKey, Call, ClusterStatus, Command, ContentKey, Heartbeat, Holder, Holders,
-    Holds, JobAdvice, JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest,
-    LoopDeclaration, NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+    Activity, BadKey, ClusterStatus, ContentKey, Heartbeat, Holder, Holders, Holds, JobAdvice,
+    JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest, LoopDeclaration,
+    NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
 };
-use tokio::sync::{mpsc, oneshot};
 
 use crate::catalog::{Catalog, NodeId};
 use crate::jobs::Jobs;
 use crate::loops::Loops;
+use crate::outbox::Outbox;
 use crate::recognise::Recogniser;
 use crate::repeats::Repeats;
 use crate::samples::Samples;
@@ -21,15 +22,7 @@ use crate::tasks::TaskBoard;
 
 struct Node {
     status: NodeStatus,
-    commands: mpsc::UnboundedSender<Command>,
-    waiting: HashMap<u64, oneshot::Sender<Answer>>,
-}
-
-impl Node {
-    fn tell(&self, holds: Holds) {
-        // A node that has gone is told again when it comes back.
-        let _ = self.commands.send(Command { holds: Some(holds), ..Command::default() });
-    }
+    outbox: Outbox,
 }
 
 /// The nodes that may be given tasks: those among `eligible`, or all if that is empty.
@@ -61,14 +54,13 @@ pub struct Cluster {
     jobs: Jobs,
     samples: Samples,
     last_node: u32,
-    last_command: u64,
 }
 
 impl Cluster {
-    pub fn attach(&mut self, commands: mpsc::UnboundedSender<Command>) -> NodeId {
+    pub fn attach(&mut self, outbox: Outbox) -> NodeId {
         self.last_node += 1;
-        let node = Node { status: NodeStatus::default(), commands, waiting: HashMap::new() };
-        node.tell(self.loops.holds());
+        outbox.tell(&self.loops.holds().into());
+        let node = Node { status: NodeStatus::default(), outbox };
         self.nodes.insert(NodeId(self.last_node), node);
         NodeId(self.last_node)
     }
@@ -91,12 +83,7 @@ impl Cluster {
         for change in heartbeat.changes {
             self.catalog.update(id, change.split.as_ref().try_into()?, change.residence);
         }
-        for outcome in heartbeat.outcomes {
-            if let Some(caller) = node.waiting.remove(&outcome.id) {
-                // The caller may have given up.
-                let _ = caller.send(outcome.answer.unwrap_or_default());
-            }
-        }
+        heartbeat.outcomes.into_iter().for_each(|outcome| node.outbox.answer(outcome));
         let serves = |other| self.nodes.get(&other).is_some_and(|node| !node.status.bypassed);
         let is_elsewhere =
             |split| self.catalog.holdings(split).iter().any(|it| it.node != id && serves(it.node));
@@ -108,16 +95,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// Sends a call to a node. The receiver fails if the node goes before it answers.
-    pub fn send(&mut self, id: NodeId, call: Call) -> Option<oneshot::Receiver<Answer>> {
-        let node = self.nodes.get_mut(&id)?;
-        self.last_command += 1;
-        node.commands
-            .send(Command { id: self.last_command, call: Some(call), holds: None })
-            .ok()?;
-        let (caller, answer) = oneshot::channel();
-        node.waiting.insert(self.last_command, caller);
-        Some(answer)
+    pub fn outbox_of(&mut self, id: NodeId) -> Option<&mut Outbox> {
+        Some(&mut self.nodes.get_mut(&id)?.outbox)
     }
 
     pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<(), BadKey> {
@@ -175,8 +154,8 @@ impl Cluster {
     }
 
     fn tell_all(&self, change: Option<Holds>) {
-        if let Some(holds) = change {
-            self.nodes.values().for_each(|node| node.tell(holds.clone()));
+        if let Some(holds) = change.map(Arc::new) {
+            self.nodes.values().for_each(|node| node.outbox.tell(&holds));
         }
     }
 

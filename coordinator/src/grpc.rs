@@ -12,13 +12,12 @@ use memloop_proto::{
     LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
 };
 use parking_lot::RwLock;
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Result, Status, Streaming};
 
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
+use crate::outbox::Outbox;
 
 const FEW_CHANGES: usize = 100;
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -103,15 +102,15 @@ impl Coordinator for Service {
             return Err(Status::invalid_argument("the first heartbeat must name the node"));
         };
         tracing::info!(?name, "node attached");
-        let (commands, outbox) = mpsc::unbounded_channel();
+        let (outbox, commands) = Outbox::open();
         let mut cluster = self.cluster.write();
-        let id = cluster.attach(commands);
+        let id = cluster.attach(outbox);
         if let Err(error) = cluster.hear(id, first) {
             cluster.detach(id);
             return Err(invalid(error));
         }
         tokio::spawn(self.clone().follow(id, stream));
-        Ok(Response::new(Box::pin(UnboundedReceiverStream::new(outbox).map(Ok))))
+        Ok(Response::new(Box::pin(commands.map(Ok))))
     }
 
     async fn status(&self, _: Request<Empty>) -> Result<Response<ClusterStatus>> {
@@ -160,7 +159,9 @@ impl Coordinator for Service {
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {
         let ForwardRequest { node_id, call } = request.into_inner();
         let gone = || Status::not_found("the node has left the cluster");
-        let answer = self.cluster.write().send(NodeId(node_id), call.unwrap_or_default());
-        answer.ok_or_else(gone)?.await.map(Response::new).map_err(|_| gone())
+        let behind = || Status::resource_exhausted("the node has too many calls unanswered");
+        let call = call.unwrap_or_default();
+        let answer = self.cluster.write().outbox_of(NodeId(node_id)).ok_or_else(gone)?.call(call);
+        answer.ok_or_else(behind)?.await.map(Response::new).map_err(|_| gone())
     }
 }

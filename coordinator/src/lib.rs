@@ -9,6 +9,7 @@ mod grpc;
 mod http;
 mod jobs;
 mod loops;
+mod outbox;
 mod page;
 mod recognise;
 mod repeats;
