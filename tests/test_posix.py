@@ -105,6 +105,19 @@ def test_a_file_can_be_renamed_while_it_is_written(store, mount):
     assert store.get("new") == DATA
 
 
+def test_a_file_opens_relative_to_a_directory_that_is_being_renamed(store, mount):
+    (mount.data / "0").mkdir()
+    store.put("0/file", b"bytes")
+    directory = os.open(mount.data / "0", os.O_RDONLY)
+    script = "for n in $(seq 0 99); do mv $n $((n + 1)); done"
+    with subprocess.Popen(["sh", "-ec", script], cwd=mount.data) as renames:
+        while renames.poll() is None:
+            with open(os.open("file", os.O_RDONLY, dir_fd=directory), "rb") as file:
+                assert file.read() == b"bytes"
+    os.close(directory)
+    assert store.names() == ["100"]
+
+
 def test_a_listing_longer_than_one_page(mount):
     names = {f"entry-{i:04}" for i in range(1100)}
     for name in names:

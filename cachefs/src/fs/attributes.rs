@@ -73,7 +73,7 @@ impl FileSystem {
     }
 
     async fn stat_again(&self, who: &Caller, ino: Ino) -> Result<Stat> {
-        let found = async { self.stat_at(who, &self.path(ino)?, Some(ino)).await }.await;
+        let found = async { self.stat_at(who, &self.path(ino).await?, Some(ino)).await }.await;
         let mut inodes = self.inodes.lock();
         let found = found.and_then(|attr| inodes.path(ino).map(|_| attr));
         let inode = inodes.get(ino)?;
@@ -196,7 +196,7 @@ impl FileSystem {
         if changes == Changes::default() {
             return Ok(());
         }
-        let path = self.inodes.lock().own_path(ino)?;
+        let path = self.own_path(ino).await?;
         let change = self.store().change(who, &path, changes);
         self.keeping_copy(who, Some(ino), (&path, &path), changes.mtime, change).await
     }
@@ -226,18 +226,5 @@ impl FileSystem {
         }
         self.kernel(|kernel| kernel.forget_attributes(ino));
         outcome
-    }
-}
-
-impl Changes {
-    fn applied_to(self, attr: Attr) -> Attr {
-        Attr {
-            mode: self.mode.unwrap_or(attr.mode),
-            uid: self.uid.unwrap_or(attr.uid),
-            gid: self.gid.unwrap_or(attr.gid),
-            mtime: self.mtime.unwrap_or(attr.mtime),
-            atime: self.atime.unwrap_or(attr.atime),
-            ..attr
-        }
     }
 }

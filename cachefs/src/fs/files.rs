@@ -47,10 +47,8 @@ impl FileSystem {
             return Ok(opened);
         }
         loop {
-            let (path, known) = {
-                let mut inodes = self.inodes.lock();
-                (inodes.own_path(ino)?, inodes.get(ino)?.writer.clone())
-            };
+            let path = self.own_path(ino).await?;
+            let known = self.inodes.lock().get(ino)?.writer.clone();
             let (asked, writer) = (Instant::now(), known.upgrade());
             // Only one who may read the file may make its writer wait.
             if let Some(writer) = &writer
@@ -83,6 +81,7 @@ impl FileSystem {
                     (writer.is_none() && !is_retired).then(|| (who.uid, asked, version.clone()));
                 self.join(&mut inodes, ino, &version, lineage, true)
             };
+            drop(path);
             let view = view.ok_or_else(|| self.start_over(ino))?;
             if let Some((mut paused, writer)) = paused.take().zip(writer.as_ref()) {
                 paused.lead(&view.lineage);
@@ -170,8 +169,7 @@ impl FileSystem {
         ino: Ino,
         truncates: bool,
     ) -> Result<Arc<Writer>> {
-        let path = self.path(ino)?;
-        let mut sink = self.store().open_sink(who, &path).await?;
+        let mut sink = self.store().open_sink(who, &self.path(ino).await?).await?;
         let (mut failed, mut is_retry) = (Weak::new(), false);
         loop {
             let current = {
@@ -226,7 +224,7 @@ impl FileSystem {
 
     async fn open_for_writing(&self, who: &Caller, ino: Ino, flags: OFlags) -> Result<Opened> {
         if !flags.contains(OFlags::WRONLY) {
-            self.store().open(who, &self.path(ino)?).await?;
+            self.store().open(who, &self.path(ino).await?).await?;
         }
         let writer = self.writer_for(who, ino, false).await?;
         Ok(self.opened(Handle::Write(Writing::new(writer, who, flags)), Route::Write))
@@ -240,7 +238,7 @@ impl FileSystem {
         mode: NewMode,
         flags: OFlags,
     ) -> Result<(Ino, Stat, Opened)> {
-        let path = self.child_path(parent, name)?;
+        let path = self.child_path(parent, name).await?;
         let sink = self.store().create(who, &path, mode).await.map_err(|error| {
             // Another client has just made it. The kernel will look again, and open that.
             let race = if flags.contains(OFlags::EXCL) { Kind::Exists } else { Kind::Stale };

@@ -39,7 +39,7 @@ impl FileSystem {
         let entries = match ino {
             Ino::ROOT => directories(&[DATA_DIR, SCRATCH_DIR]).boxed(),
             Ino::HIDDEN => stream::empty().boxed(),
-            _ => self.store().list(who, &self.path(ino)?).await?,
+            _ => self.store().list(who, &self.path(ino).await?).await?,
         };
         let rest = directories(&[".", ".."]).chain(entries).fuse().boxed();
         Ok(Cursor { who: who.clone(), rest, window: VecDeque::new(), window_offset: 0 })

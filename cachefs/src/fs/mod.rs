@@ -12,6 +12,7 @@ mod kernel_len;
 mod lineage;
 mod listing;
 mod namespace;
+mod paths;
 mod reader;
 mod retries;
 mod spool;
@@ -20,9 +21,7 @@ mod view;
 mod writer;
 
 use std::any::Any;
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
@@ -36,6 +35,7 @@ use tokio::task::JoinHandle;
 
 use self::inodes::Inodes;
 pub use self::inodes::{Ino, Stat};
+use self::paths::Paths;
 use self::tickets::{Ticket, Tickets};
 use self::view::{Follower, View};
 use self::writer::{Writer, Writing};
@@ -120,6 +120,7 @@ pub struct FileSystem {
     identity: NodeStatus,
     started: SystemTime,
     inodes: Mutex<Inodes>,
+    paths: Paths,
     handles: DashMap<HandleId, Arc<Handle>>,
     last_handle: AtomicU64,
     tickets: Tickets,
@@ -140,6 +141,7 @@ impl FileSystem {
             identity,
             started: SystemTime::now(),
             inodes: Mutex::new(Inodes::new(root)),
+            paths: Paths::default(),
             handles: DashMap::new(),
             last_handle: AtomicU64::new(0),
             tickets: Tickets::default(),
@@ -171,17 +173,6 @@ impl FileSystem {
         if let Some(kernel) = self.notifier.get() {
             tell(&**kernel);
         }
-    }
-
-    fn path(&self, ino: Ino) -> Result<PathBuf> {
-        if !ino.is_in_store() {
-            return Err(Kind::NotPermitted.because("names outside data/ and scratch/ are reserved"));
-        }
-        self.inodes.lock().path(ino)
-    }
-
-    fn child_path(&self, parent: Ino, name: &OsStr) -> Result<PathBuf> {
-        Ok(self.path(parent)?.join(name))
     }
 
     fn writer_of(&self, ino: Ino) -> Option<Arc<Writer>> {

@@ -22,8 +22,9 @@ impl FileSystem {
             (Ino::HIDDEN, Some(name)) => self.tickets.named(who, name)?.0,
             (Ino::ROOT | Ino::HIDDEN, _) => return Err(Kind::NotFound.into()),
             _ => {
+                let path = self.child_path(parent, name).await?;
                 let known = self.inodes.lock().child(parent, name);
-                let attr = self.stat_at(who, &self.child_path(parent, name)?, known).await?;
+                let attr = self.stat_at(who, &path, known).await?;
                 return self.inodes.lock().remember(parent, name, attr);
             }
         };
@@ -40,12 +41,12 @@ impl FileSystem {
                 Err(Kind::Denied.into())
             }
             _ if !ino.is_in_store() => Ok(()),
-            _ => self.store().check_access(who, &self.path(ino)?, access).await,
+            _ => self.store().check_access(who, &self.path(ino).await?, access).await,
         }
     }
 
     pub async fn read_link(&self, who: &Caller, ino: Ino) -> Result<PathBuf> {
-        self.store().read_link(who, &self.path(ino)?).await
+        self.store().read_link(who, &self.path(ino).await?).await
     }
 
     pub async fn usage(&self) -> Result<Usage> {
@@ -59,7 +60,7 @@ impl FileSystem {
         name: &OsStr,
         mode: NewMode,
     ) -> Result<(Ino, Stat)> {
-        self.store().mkdir(who, &self.child_path(parent, name)?, mode).await?;
+        self.store().mkdir(who, &self.child_path(parent, name).await?, mode).await?;
         self.lookup(who, parent, name).await
     }
 
@@ -70,7 +71,7 @@ impl FileSystem {
         name: &OsStr,
         kind: FileKind,
     ) -> Result<()> {
-        let path = self.child_path(parent, name)?;
+        let path = self.child_path(parent, name).await?;
         let doomed = self.version_at(who, &path).await;
         self.unlinking((parent, name), self.store().remove(who, &path, kind)).await?;
         self.inodes.lock().unlink(parent, name);
@@ -85,7 +86,7 @@ impl FileSystem {
         to: (Ino, &OsStr),
         replace: bool,
     ) -> Result<()> {
-        let (old, new) = (self.child_path(from.0, from.1)?, self.child_path(to.0, to.1)?);
+        let (old, new) = self.paths_to_rename(from, to).await?;
         let doomed = self.version_at(who, &new).await;
         let rename = self.store().rename(who, &old, &new, replace);
         let moved = self.inodes.lock().child(from.0, from.1);

@@ -113,6 +113,7 @@ impl FileSystem {
     ) -> Result<Vec<u8>> {
         let size = (range.end - range.start) as u32;
         loop {
+            let path = self.path(ino).await;
             let writer = lineage.tip().writer;
             let alive = writer.upgrade().filter(|_| !lineage.has_ended());
             let _paused = OptionFuture::from(alive.as_ref().map(|its| its.pause())).await;
@@ -123,7 +124,7 @@ impl FileSystem {
                     Some(spool) => return spool.read(range.start, size).await,
                     None => {}
                 }
-                let source = self.store().open(&follower.who, &self.path(ino)?).await;
+                let source = self.store().open(&follower.who, &path?).await;
                 let source = source.map_err(|error| error.reading(Kind::NotFound, Kind::Stale))?;
                 if !tip.is(source.version()) {
                     return Err(changed());

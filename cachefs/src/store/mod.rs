@@ -4,7 +4,11 @@
 //! relative to the store's root. Every call ends within a deadline.
 
 mod dir;
+#[cfg(test)]
+pub(crate) mod faulty;
 mod hdfs;
+#[cfg(test)]
+pub(crate) mod memory;
 
 use std::ffi::OsString;
 use std::ops::Range;
@@ -113,6 +117,19 @@ pub struct Changes {
     pub gid: Option<u32>,
     pub mtime: Option<SystemTime>,
     pub atime: Option<SystemTime>,
+}
+
+impl Changes {
+    pub fn applied_to(self, attr: Attr) -> Attr {
+        Attr {
+            mode: self.mode.unwrap_or(attr.mode),
+            uid: self.uid.unwrap_or(attr.uid),
+            gid: self.gid.unwrap_or(attr.gid),
+            mtime: self.mtime.unwrap_or(attr.mtime),
+            atime: self.atime.unwrap_or(attr.atime),
+            ..attr
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
