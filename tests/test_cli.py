@@ -160,3 +160,26 @@ def test_hadoop_conf_says_the_same_in_each_form(more):
     assert {entry.findtext("name"): entry.findtext("value") for entry in xml} == settings
     flags = shlex.split(memloop(*ask, "--flags").stdout)
     assert dict(flag.split("=", 1) for flag in flags[1::2]) == settings
+
+
+def test_a_value_of_any_length_gets_a_short_refusal(refused, local):
+    (local / "memloop.toml").write_text(f"memory = '{'é' * 450_000}'")
+    for flags in (["--config", local / "memloop.toml"], ["--memory", "é" * 50_000]):
+        message = refused(*flags, status=2)
+        assert len(message) < 2000
+        assert "memory" in message
+        assert "write a size such as" in message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "status --config /dev/zero",
+        "status --secret-file /dev/zero",
+        "status --tls-ca /dev/zero",
+        "coordinator --listen 127.0.0.1:0 --tls-cert /dev/zero --tls-key /dev/zero",
+    ],
+)
+def test_a_file_without_an_end_is_refused(words):
+    done = memloop(*words.split(), status=2 if "--config" in words else 1)
+    assert "larger than the limit of" in done.stderr

@@ -4,17 +4,24 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches, Parser};
 use toml::{Spanned, Value};
 
 use crate::Usage;
 use crate::args::Cli;
+use crate::output::LONGEST_MESSAGE;
 use crate::text_file::TextFile;
 
 const DEFAULT_FILE: &str = "/etc/memloop/memloop.toml";
 
 pub fn parse_command_line() -> anyhow::Result<Cli> {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().or_else(|error| match error.to_string() {
+        long if error.kind() == ErrorKind::ValueValidation && long.len() > LONGEST_MESSAGE => {
+            Err(Usage(long))
+        }
+        _ => error.exit(),
+    })?;
     let default = || Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists());
     let Some(path) = cli.config.clone().or_else(default) else { return Ok(cli) };
     let command = with_defaults(Cli::command(), &TextFile::read(&path)?)?;

@@ -8,14 +8,26 @@ pub use memloop_proto::text::{attempt_name, markup, plain, task_name};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
 
+pub const LONGEST_MESSAGE: usize = 2000;
+
 /// The other end of the pipe has closed, as `head` does. That is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("the reader of the output has left")]
 pub struct ReaderLeft;
 
+/// A message may quote a value of any length. What failed is at its start, and why at its end.
+fn shortened(message: String) -> String {
+    if message.len() <= LONGEST_MESSAGE {
+        return message;
+    }
+    let head = &message[..message.floor_char_boundary(LONGEST_MESSAGE / 4)];
+    let tail = &message[message.ceil_char_boundary(message.len() - LONGEST_MESSAGE / 4)..];
+    format!("{head}[...]{tail}")
+}
+
 pub fn say(message: impl Display) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "memloop: {}", plain(message));
+    let _ = writeln!(io::stderr(), "memloop: {}", shortened(plain(message)));
 }
 
 pub fn print(result: impl Display) -> anyhow::Result<()> {

@@ -1,14 +1,12 @@
 //! A small file that a person wrote, and messages that point into it.
 
 use std::fmt::Display;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use memloop_proto::small_file;
 use serde::de::DeserializeOwned;
 
 use crate::Usage;
-
-const MAX_BYTES: u64 = 1 << 20;
 
 pub struct TextFile {
     pub path: PathBuf,
@@ -17,9 +15,7 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn read(path: &Path) -> Result<Self, Usage> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        let bytes = small_file::read(path, 1)
             .map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
         Self::of(path, bytes)
     }
@@ -27,9 +23,7 @@ impl TextFile {
     pub fn of(path: &Path, bytes: Vec<u8>) -> Result<Self, Usage> {
         let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
         let file = TextFile { path: path.to_owned(), text };
-        if bytes.len() as u64 > MAX_BYTES {
-            Err(Usage(format!("{} is larger than the limit of 1 MiB", path.display())))
-        } else if bytes.contains(&0) {
+        if bytes.contains(&0) {
             Err(file.fault(0, "the file is UTF-16 or is not text; save it as UTF-8"))
         } else if str::from_utf8(&bytes).is_err() {
             let at = file.text.find('\u{fffd}').unwrap_or(0);

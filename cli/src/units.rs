@@ -33,7 +33,13 @@ pub fn share(text: &str) -> Result<f64, String> {
 }
 
 pub fn time(text: &str) -> Result<Duration, String> {
-    let time = humantime::parse_duration(text.trim()).ok().filter(|time| *time <= LONGEST_TIME);
+    let parse = |text: &str| {
+        humantime::parse_duration(text.trim()).ok().filter(|time| *time <= LONGEST_TIME)
+    };
+    // Each number with its unit first, since the library panics on a sum of exactly 2^64 s.
+    let is_one_term = |a: &u8, b: &u8| !a.is_ascii_alphabetic() || b.is_ascii_alphabetic();
+    let mut terms = text.trim().as_bytes().chunk_by(is_one_term).flat_map(str::from_utf8);
+    let time = terms.all(|term| parse(term).is_some()).then(|| parse(text)).flatten();
     time.ok_or("write a time with its unit, such as 0s, 500ms or 10m, up to 10 years".into())
 }
 
@@ -127,6 +133,9 @@ mod tests {
         for bad in ["1.1", "-0.1", "NaN", "50%"] {
             assert!(share(bad).is_err(), "{bad}");
         }
-        assert!(time("5").is_err() && time("999years").is_err());
+        for bad in ["", "5", "999years", "18446744073709551615s 1000ms"] {
+            assert!(time(bad).is_err(), "{bad}");
+        }
+        assert_eq!(time(" 1h 2min3s 4µs "), Ok(Duration::new(3723, 4000)));
     }
 }

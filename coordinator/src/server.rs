@@ -13,9 +13,10 @@ use axum::response::{IntoResponse, Response};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use memloop_proto::MAX_MESSAGE_BYTES;
-use memloop_proto::client::Secret;
+use memloop_proto::client::{MOST_PEM_MIB, Secret};
 use memloop_proto::coordinator_server::CoordinatorServer;
 use memloop_proto::listen::Listen;
+use memloop_proto::small_file;
 use subtle::ConstantTimeEq;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
@@ -63,8 +64,11 @@ impl Tls {
     async fn load(self) -> Result<RustlsConfig, ServeError> {
         memloop_proto::choose_cryptography();
         let [certificate, key] = [&self.certificate, &self.key].map(|p| p.display().to_string());
-        let loaded = RustlsConfig::from_pem_file(&self.certificate, &self.key).await;
-        loaded.map_err(|error| ServeError::Tls(certificate, key, error))
+        let loaded = async {
+            let read = |path| small_file::read(path, MOST_PEM_MIB);
+            RustlsConfig::from_pem(read(&self.certificate)?, read(&self.key)?).await
+        };
+        loaded.await.map_err(|error| ServeError::Tls(certificate, key, error))
     }
 }
 

@@ -13,6 +13,7 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::coordinator_client::CoordinatorClient;
+use crate::small_file;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
@@ -35,6 +36,9 @@ pub enum ClientError {
     Certificates(String, String),
 }
 
+/// For certificates and keys.
+pub const MOST_PEM_MIB: u64 = 16;
+
 /// The secret that the coordinator shares with its nodes and clients.
 #[derive(Clone)]
 pub struct Secret(MetadataValue<Ascii>);
@@ -42,7 +46,7 @@ pub struct Secret(MetadataValue<Ascii>);
 impl Secret {
     pub fn read(path: &Path) -> Result<Self, ClientError> {
         let name = || path.display().to_string();
-        let bytes = std::fs::read(path).map_err(|e| ClientError::Unreadable(name(), e))?;
+        let bytes = small_file::read(path, 1).map_err(|e| ClientError::Unreadable(name(), e))?;
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
         let printable = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
@@ -92,7 +96,7 @@ pub fn cause_of(status: &tonic::Status) -> String {
 /// A PEM file that has at least one certificate.
 pub fn read_certificates(path: &Path) -> Result<Vec<u8>, ClientError> {
     let bad = |why: String| ClientError::Certificates(path.display().to_string(), why);
-    let bytes = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
+    let bytes = small_file::read(path, MOST_PEM_MIB).map_err(|error| bad(error.to_string()))?;
     let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     CertificateDer::from_pem_slice(pem).map_err(|error| bad(format!("it is not PEM: {error}")))?;
     Ok(pem.to_vec())

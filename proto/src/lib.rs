@@ -5,6 +5,7 @@ mod key;
 pub mod listen;
 pub mod metrics;
 mod reads;
+pub mod small_file;
 pub mod text;
 
 pub use generated::*;

@@ -14,6 +14,15 @@ fn read(files: &[(&str, &str)]) -> Result<HadoopConf> {
 }
 
 #[test]
+fn a_file_that_is_too_deep_or_too_large_is_refused() {
+    let refusal = |body: String| read(&[("core-site.xml", &body)]).err().unwrap().to_string();
+    assert!(refusal("<a>".repeat(100_000)).ends_with("nested over 1000 deep"));
+    assert!(refusal(" ".repeat(16 << 20)).ends_with("larger than the limit of 16 MiB"));
+    let wide = "<property name='a' value='b'/><property><name>c</name></property>".repeat(2000);
+    assert_eq!(read(&[("core-site.xml", &wide)]).unwrap().get("a").unwrap(), "b");
+}
+
+#[test]
 fn includes_variables_finals_and_padding_read_as_in_hadoop() {
     let conf = read(&[
         ("more.xml", "<property><name> host </name><value>\r\n nn\r\n</value></property>"),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use memloop_proto::small_file;
 use reqwest::Url;
 use roxmltree::{Document, Node, ParsingOptions};
 
@@ -12,6 +13,9 @@ use crate::{Error, Kind, Result};
 
 /// It ends cycles of includes.
 const MAX_DEPTH: usize = 20;
+const MOST_MIB: u64 = 16;
+/// The parser takes stack for each element that is open.
+const MOST_NESTED: usize = 1000;
 
 pub struct Property {
     pub name: String,
@@ -26,14 +30,30 @@ fn bad(path: &Path, why: impl Display) -> Error {
     Kind::Invalid.because(format_args!("{}: {why}", path.display()))
 }
 
+/// Tags in comments and in entities' values count too.
+fn is_too_deep(xml: &[u8]) -> bool {
+    let mut open = 0usize;
+    xml.windows(2).any(|pair| {
+        open = match pair {
+            b"</" | b"/>" => open.saturating_sub(1),
+            b"<!" | b"<?" => open,
+            _ => open + usize::from(pair[0] == b'<'),
+        };
+        open > MOST_NESTED
+    })
+}
+
 /// Hadoop's parser obeys a declared encoding; Latin-1 is the only other one in use.
 fn text_of(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|error| bad(path, error))?;
+    let bytes = small_file::read(path, MOST_MIB).map_err(|error| bad(path, error))?;
     let resave = |line: usize, why| {
         Kind::Invalid.because(format_args!("{}:{line}: {why}; save it as UTF-8", path.display()))
     };
     if bytes.contains(&0) {
         return Err(resave(1, "it is saved as UTF-16"));
+    }
+    if is_too_deep(&bytes) {
+        return Err(bad(path, format_args!("its elements are nested over {MOST_NESTED} deep")));
     }
     let declaration = bytes.split(|&byte| byte == b'>').next().unwrap_or_default();
     if String::from_utf8_lossy(declaration).to_ascii_lowercase().contains("iso-8859-1") {

@@ -6,9 +6,6 @@ import java.io.OutputStream;
 import java.net.HttpURLConnection;
 import java.net.Proxy;
 import java.net.URI;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -117,8 +114,7 @@ public final class Coordinator {
   }
 
   private String secret() throws IOException {
-    byte[] bytes = Files.readAllBytes(Paths.get(secretFile));
-    String secret = new String(bytes, StandardCharsets.UTF_8).replace("\uFEFF", "").trim();
+    String secret = SmallFile.text(secretFile, 1).trim();
     if (!secret.matches("[ -~]+")) {
       throw new IOException(secretFile + " must hold one line of printable ASCII");
     }

@@ -4,8 +4,6 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
 import java.security.cert.Certificate;
@@ -19,9 +17,8 @@ final class Trust {
   private Trust() {}
 
   static SSLSocketFactory onlyIn(String file) throws IOException {
-    String text = new String(Files.readAllBytes(Paths.get(file)), StandardCharsets.UTF_8);
     InputStream pem =
-        new ByteArrayInputStream(text.replace("\uFEFF", "").getBytes(StandardCharsets.UTF_8));
+        new ByteArrayInputStream(SmallFile.text(file, 16).getBytes(StandardCharsets.UTF_8));
     try {
       KeyStore trusted = KeyStore.getInstance(KeyStore.getDefaultType());
       trusted.load(null, null);

@@ -2,6 +2,7 @@ package io.memloop.hadoop.common;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
@@ -12,6 +13,12 @@ import org.apache.hadoop.conf.Configuration;
 import org.junit.jupiter.api.Test;
 
 class CoordinatorTest {
+  @Test
+  void aFileOfCertificatesWithoutAnEndIsRefused() {
+    IOException refusal = assertThrows(IOException.class, () -> Trust.onlyIn("/dev/zero"));
+    assertEquals("/dev/zero is larger than the limit of 16 MiB", refusal.getMessage());
+  }
+
   @Test
   void oneThatKnowsNoJobsStillPlaces() throws IOException {
     byte[] answer = Json.of("placements", Collections.singleton(Json.of("node", "a"))).toBytes();
