@@ -78,6 +78,11 @@ impl Error {
         self.kind.because(format_args!("{what}: {}", self.message))
     }
 
+    /// Whether it says that a file which was there is there no more, or has changed.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.kind, Kind::NotFound | Kind::Stale)
+    }
+
     /// Renames one kind, where the operation gives it a more exact meaning.
     pub fn reading(self, from: Kind, to: Kind) -> Error {
         if self.kind == from { Error { kind: to, ..self } } else { self }

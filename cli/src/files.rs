@@ -1,5 +1,7 @@
 //! From PATH arguments to the files that they stand for, and where those are cached.
 
+use std::collections::HashSet;
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -11,9 +13,9 @@ use memloop_proto::{
     answer, call,
 };
 
-use crate::Usage;
 use crate::args::PathArgs;
 use crate::nodes::{Coordinator, Node};
+use crate::{Usage, output};
 
 const CONCURRENT_LOOKUPS: usize = 8;
 const SPLITS_PER_REQUEST: usize = 100_000;
@@ -22,6 +24,8 @@ pub struct File {
     /// As the user would write it.
     pub label: String,
     pub info: FileInfo,
+    /// Whether the user has named this very file, and not a directory above it.
+    pub is_named: bool,
     /// The mount that it was named through; `None` stands for the whole cluster.
     pub mount: Option<Node>,
     /// For each split, its HDFS replicas.
@@ -39,6 +43,11 @@ impl File {
         self.info.file.as_ref().map(|file| file.key.clone()).unwrap_or_default()
     }
 
+    /// Its label and its key.
+    pub fn identity(&self) -> (String, String) {
+        (self.label.clone(), self.key())
+    }
+
     fn splits(&self) -> impl Iterator<Item = Split> {
         self.layout().splits().map(|index| Split { key: self.key(), index })
     }
@@ -50,17 +59,44 @@ impl File {
     }
 }
 
+/// Whether the error says that a file has been deleted or replaced since it was listed.
+pub fn is_gone(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(memloop_cachefs::Error::is_gone)
+}
+
+/// Something below a directory may go at any time, but what the user has named must be there.
+fn unless_gone<T>(outcome: Result<T>, is_named: bool) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if !is_named && is_gone(&error) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The files, having said which are left out.
 pub async fn find(args: &PathArgs, coordinator: &Coordinator) -> Result<Vec<File>> {
+    let say = |path: &Path| {
+        output::say(format_args!("{} is left out: its name is not UTF-8", path.display()));
+    };
+    find_with(args, coordinator, say).await
+}
+
+pub async fn find_with(
+    args: &PathArgs,
+    coordinator: &Coordinator,
+    left_out: impl Fn(&Path),
+) -> Result<Vec<File>> {
     let mut files = Vec::new();
     for path in &args.paths {
         let found = match Location::parse(path).map_err(|error| Usage(error.to_string()))? {
             Location::Hdfs(uri) => in_hdfs(uri, args.hdfs.options()).await,
-            Location::Directory(path) => in_mount(&path).await,
+            Location::Directory(path) => in_mount(&path, &left_out).await,
         };
         files.extend(found.with_context(|| path.display().to_string())?);
     }
-    let mut seen = std::collections::HashSet::new();
+    let named = files.iter().filter(|file| file.is_named).map(|file| file.label.clone());
+    let (named, mut seen) = (HashSet::<_>::from_iter(named), HashSet::new());
     files.retain(|file| seen.insert(file.label.clone()));
+    files.iter_mut().for_each(|file| file.is_named = named.contains(&file.label));
 
     let in_cluster = files.iter().filter(|file| file.mount.is_none());
     let mut holders = Vec::new();
@@ -100,22 +136,25 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     let whole = HdfsUri { path: "/".into(), ..uri };
     let store = HdfsStore::connect(&whole, &options).await?;
     let me = Caller::this_process();
-    let mut pending = vec![(store.stat(me, &uri.path).await?.kind, uri.path)];
+    let mut pending = vec![(store.stat(me, &uri.path).await?.kind, uri.path.clone())];
     let mut paths = Vec::new();
     while let Some((kind, path)) = pending.pop() {
         if kind == FileKind::Directory {
-            let children =
-                store.list(me, &path).await?.map_ok(|(name, kind)| (kind, path.join(name)));
-            pending.extend(children.try_collect::<Vec<_>>().await?);
+            let child = |(name, kind)| (kind, path.join(name));
+            let children = async {
+                Ok(store.list(me, &path).await?.map_ok(child).try_collect::<Vec<_>>().await?)
+            };
+            pending.extend(unless_gone(children.await, path == uri.path)?.unwrap_or_default());
         } else {
             paths.push(path);
         }
     }
-    describe_all(paths, async |path| {
+    describe_all(&uri.path, paths, async |path| {
         let source = store.open(me, path).await?;
         Ok(File {
             label: format!("{}{}", store.uri().trim_end_matches('/'), path.display()),
             info: source.version().info(path, &store.own_name()),
+            is_named: path == uri.path,
             mount: None,
             replicas: source.replica_hosts().await?,
             holders: Vec::new(),
@@ -124,7 +163,7 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     .await
 }
 
-async fn in_mount(path: &Path) -> Result<Vec<File>> {
+async fn in_mount(path: &Path, left_out: &impl Fn(&Path)) -> Result<Vec<File>> {
     let path = path.canonicalize()?;
     let around = mounts::list()?.into_iter().filter(|mount| path.starts_with(&mount.path));
     let Some(mount) = around.max_by_key(|mount| mount.path.as_os_str().len()) else {
@@ -134,20 +173,25 @@ async fn in_mount(path: &Path) -> Result<Vec<File>> {
     if path != mount.path && !path.starts_with(&data) {
         bail!("only files under {} are cached", data.display());
     }
-    let mut pending = vec![if path == mount.path { data.clone() } else { path }];
+    let root = if path == mount.path { data.clone() } else { path };
+    let mut pending = vec![(root.symlink_metadata()?.file_type(), root.clone())];
     let mut paths = Vec::new();
-    while let Some(path) = pending.pop() {
-        let kind = path.symlink_metadata()?.file_type();
-        if kind.is_dir() {
-            let children = path.read_dir()?.map(|entry| entry.map(|entry| entry.path()));
-            pending.extend(children.collect::<Result<Vec<_>, _>>()?);
+    while let Some((kind, path)) = pending.pop() {
+        if path != root && path.strip_prefix(&data).is_ok_and(|inside| inside.to_str().is_none()) {
+            left_out(&path);
+        } else if kind.is_dir() {
+            let child = |entry: DirEntry| Ok((entry.file_type()?, entry.path()));
+            let children = path.read_dir().and_then(|all| all.map(|its| child(its?)).collect());
+            let children: Result<Vec<_>> =
+                children.map_err(|e| memloop_cachefs::Error::from(e).into());
+            pending.extend(unless_gone(children, path == root)?.unwrap_or_default());
         } else if kind.is_file() {
             paths.push(path);
         }
     }
     let node = Node::Local(mount.path);
     let name = node.status().await?.name;
-    describe_all(paths, async |path| {
+    describe_all(&root, paths, async |path| {
         let inside = path.strip_prefix(&data).ok().context("it is not under data/")?;
         let describe = Describe { path: inside.to_str().context("its name is not UTF-8")?.into() };
         let answer::Kind::File(info) = node.call(call::Kind::Describe(describe)).await? else {
@@ -159,19 +203,21 @@ async fn in_mount(path: &Path) -> Result<Vec<File>> {
             holders[index].push(Holder { node: name.clone(), residence: state.residence });
         }
         let (label, mount) = (path.display().to_string(), Some(node.clone()));
-        Ok(File { label, info, mount, replicas: Vec::new(), holders })
+        Ok(File { label, info, is_named: path == root, mount, replicas: Vec::new(), holders })
     })
     .await
 }
 
 async fn describe_all(
+    root: &Path,
     mut paths: Vec<PathBuf>,
     describe: impl AsyncFn(&Path) -> Result<File>,
 ) -> Result<Vec<File>> {
     paths.sort();
-    let one = async |path: &PathBuf| match describe(path).await {
-        Err(error) if paths.len() > 1 => Err(error.context(path.display().to_string())),
+    let one = async |path: &PathBuf| match unless_gone(describe(path).await, path == root) {
+        Err(error) if path != root => Err(error.context(path.display().to_string())),
         other => other,
     };
-    stream::iter(&paths).map(one).buffered(CONCURRENT_LOOKUPS).try_collect().await
+    let all = stream::iter(&paths).map(one).buffered(CONCURRENT_LOOKUPS);
+    Ok(all.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use memloop_cachefs::{control_client, mounts};
+use memloop_cachefs::{Kind, control_client, mounts};
 use memloop_proto::client::{Client, cause_of};
 use memloop_proto::{
     Answer, ClusterStatus, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus, answer,
@@ -93,10 +93,12 @@ impl Node {
     pub async fn call(&self, call: call::Kind) -> Result<answer::Kind> {
         let limit = if matches!(call, call::Kind::Warm(_)) { WARM_TIME } else { ANSWER_TIME };
         let answer = timeout(limit, self.send(call)).await;
-        let kind = answer.map_err(|_| anyhow!("{self} did not answer in {limit:?}"))??.kind;
+        let Answer { kind, is_gone } =
+            answer.map_err(|_| anyhow!("{self} did not answer in {limit:?}"))??;
+        let cause = if is_gone { Kind::Stale } else { Kind::Store };
         match (kind.with_context(|| format!("{self} gave an unknown answer"))?, self) {
-            (answer::Kind::Error(why), Node::Local(_)) => bail!("{why}"),
-            (answer::Kind::Error(why), _) => bail!("{self}: {why}"),
+            (answer::Kind::Error(why), Node::Local(_)) => Err(cause.because(why).into()),
+            (answer::Kind::Error(why), _) => Err(cause.because(why).during(self).into()),
             (answer, _) => Ok(answer),
         }
     }

@@ -19,7 +19,7 @@ use super::tickets::{Purpose, Ticket};
 use super::{Backing, FileSystem};
 use crate::cache::{Cache, Reading};
 use crate::store::{Layout, Source};
-use crate::{Caller, Kind, Result};
+use crate::{Caller, Error, Kind, Result};
 
 const MAX_CALL_BYTES: usize = 1 << 20;
 const BLOCK_SIZES: std::ops::RangeInclusive<u64> = 1 << 12..=1 << 40;
@@ -47,6 +47,10 @@ impl Exchange {
     }
 }
 
+fn refusal(error: Error) -> Answer {
+    Answer { kind: Some(answer::Kind::Error(error.to_string())), is_gone: error.is_gone() }
+}
+
 fn operators_only(who: &Caller) -> Result<()> {
     let refusal = "only root and the mount's owner may pin, unpin, evict, bypass or drain";
     if who.is_operator() { Ok(()) } else { Err(Kind::NotPermitted.because(refusal)) }
@@ -69,7 +73,7 @@ impl FileSystem {
         if !exchange.call.is_empty() {
             let answer = match serde_json::from_slice(&std::mem::take(&mut exchange.call)) {
                 Ok(call) => self.call(who, call, &mut exchange.ticket).await,
-                Err(error) => Answer { kind: Some(answer::Kind::Error(error.to_string())) },
+                Err(error) => refusal(Kind::Invalid.because(error)),
             };
             exchange.answer = serde_json::to_vec(&answer).unwrap_or_default().into();
         }
@@ -81,8 +85,8 @@ impl FileSystem {
     pub async fn call_from_coordinator(&self, call: Call) -> Answer {
         use call::Kind as C;
         if let Some(C::OpenSplit(_) | C::OpenCopy(_) | C::PublishCopy(_)) = call.kind {
-            let refusal = "tickets are only for the mount's own control file";
-            return Answer { kind: Some(answer::Kind::Error(refusal.into())) };
+            let why = "tickets are only for the mount's own control file";
+            return refusal(Kind::NotPermitted.because(why));
         }
         self.call(Caller::this_process(), call, &mut None).await
     }
@@ -113,7 +117,7 @@ impl FileSystem {
             }),
             None => Err(Kind::Unsupported.because("this node does not know the call")),
         };
-        Answer { kind: Some(answer.unwrap_or_else(|error| A::Error(error.to_string()))) }
+        answer.map_or_else(refusal, |kind| Answer { kind: Some(kind), is_gone: false })
     }
 
     fn bypass(&self, who: &Caller, on: bool) -> Result<()> {
@@ -128,7 +132,7 @@ impl FileSystem {
     /// version that the caller means.
     async fn resolve(&self, who: &Caller, file: Option<FileRef>) -> Result<Arc<dyn Source>> {
         let FileRef { path, key, user } = file.unwrap_or_default();
-        let outside = |_| Kind::NotFound.because(format_args!("outside {}", self.store().uri()));
+        let outside = |_| Kind::Invalid.because(format_args!("outside {}", self.store().uri()));
         let below = Path::new(&path).strip_prefix(self.store().root()).map_err(outside)?;
         let source = self.store().open(&who.claiming(&user), inside(below)?).await?;
         if source.version().key != key.parse()? {
@@ -163,7 +167,9 @@ impl FileSystem {
         let full = "no room: the cache is too small, or full of pinned, open and Variant data";
         let lease = cache.warm(&source, warm.index).await;
         let lease = lease.ok_or_else(|| Kind::NoSpace.because(full))?;
-        lease.reach(version.layout.range(warm.index).end).await?;
+        if let Err(error) = lease.reach(version.layout.range(warm.index).end).await {
+            return source.check().await.and(Err(error));
+        }
         if warm.pin {
             cache.pin(&lease, &source);
         }

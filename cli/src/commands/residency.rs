@@ -1,5 +1,8 @@
 //! `memloop warm`, `pin`, `unpin` and `evict`. None of them changes the store.
 
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -41,30 +44,58 @@ async fn assign<'a>(
     Ok(work)
 }
 
+/// By label and key, the files that a node could not find, with its words.
+type Missing = HashMap<(String, String), anyhow::Error>;
+
 /// Returns the bytes fetched. After a failure it starts no more, but waits for those under way.
-async fn fetch(work: &[(&File, u32, Node)], pin: bool, progress: &ProgressBar) -> Result<u64> {
-    let nodes: std::collections::HashSet<_> =
-        work.iter().map(|(.., node)| node.to_string()).collect();
-    let failure = std::cell::OnceCell::new();
+async fn fetch(
+    work: &[(&File, u32, Node)],
+    pin: bool,
+    progress: &ProgressBar,
+) -> Result<(u64, Missing)> {
+    let nodes: HashSet<_> = work.iter().map(|(.., node)| node.to_string()).collect();
+    let (failure, missing) = (OnceCell::new(), RefCell::new(Missing::new()));
     let one = async |(file, index, node): &(&File, u32, Node)| {
         let warm = Warm { file: file.info.file.clone(), index: *index, pin };
         let done = node.moved(call::Kind::Warm(warm)).await.with_context(|| file.label.clone());
         progress.inc(file.layout().split_len(*index));
-        done.map_err(|error| failure.get_or_init(|| error)).map_or(0, |moved| moved.bytes)
+        match done {
+            Ok(moved) => return moved.bytes,
+            Err(error) if file.is_named || !files::is_gone(&error) => _ = failure.set(error),
+            Err(error) => _ = missing.borrow_mut().insert(file.identity(), error),
+        }
+        0
     };
     let started = stream::iter(work.iter().take_while(|_| failure.get().is_none())).map(one);
     let all = started.buffered(SPLITS_AT_ONCE_PER_NODE * nodes.len().max(1));
     let fetched = all.collect::<Vec<_>>().await.iter().sum();
-    failure.into_inner().map_or(Ok(fetched), Err)
+    failure.into_inner().map_or(Ok((fetched, missing.into_inner())), Err)
+}
+
+fn leave_out(files: &mut Vec<File>, why: &str, applies: impl Fn(&File) -> bool) {
+    for file in files.extract_if(.., |file| applies(file)) {
+        output::say(format_args!("{} is left out: {why}", file.label));
+    }
 }
 
 pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
     let coordinator = Coordinator::of(&args.cluster)?;
-    let files = files::find(&args, &coordinator).await?;
-    let total = files.iter().map(|file| file.info.length).sum();
+    let mut files = files::find(&args, &coordinator).await?;
+    let found = files.len();
+    let is_uncacheable = |file: &File| !file.is_named && !file.info.cacheable;
+    leave_out(&mut files, "it is being written or is encrypted", is_uncacheable);
+    let total = |files: &[File]| files.iter().map(|file| file.info.length).sum::<u64>();
     let style = "{bar:40} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
-    let progress = ProgressBar::new(total).with_style(ProgressStyle::with_template(style)?);
-    let fetched = fetch(&assign(&files, &coordinator).await?, pin, &progress).await;
+    let progress = ProgressBar::new(total(&files)).with_style(ProgressStyle::with_template(style)?);
+    let fetched = async {
+        let work = assign(&files, &coordinator).await?;
+        let (fetched, mut missing) = fetch(&work, pin, &progress).await?;
+        let now = files::find_with(&args, &coordinator, |_| {}).await?;
+        // A node that cannot find a file which is still there has mounted another store.
+        let fault = now.iter().find_map(|file| missing.remove(&file.identity()));
+        fault.map_or(Ok((fetched, missing, now)), Err)
+    };
+    let fetched = fetched.await;
     progress.finish_and_clear();
     if fetched.is_err() && pin {
         let pinned = |holder: &Holder| holder.residence.is_some_and(|residence| residence.pinned);
@@ -73,13 +104,22 @@ pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
             output::say(format_args!("some splits may stay pinned: {error:#}"));
         }
     }
-    let fetched = fetched?;
-    let now = files::find(&args, &coordinator).await?;
-    let cached: u64 = now.iter().map(|file| file.bytes_held(|_| true)).sum();
-    if cached < total {
-        output::say(format_args!("only {} of {} fits in the cache", bytes(cached), bytes(total)));
+    let (fetched, missing, mut now) = fetched?;
+    leave_out(&mut files, "it has changed meanwhile", |file| {
+        missing.contains_key(&file.identity())
+    });
+    if files.is_empty() && found > 0 {
+        bail!("every file was left out");
     }
-    let result = json!({"files": files.len(), "bytes": total, "fetched_bytes": fetched, "cached_bytes": cached});
+    let keys: HashSet<_> = files.iter().map(File::key).collect();
+    now.retain(|file| keys.contains(&file.key()));
+    let cached: u64 = now.iter().map(|file| file.bytes_held(|_| true)).sum();
+    if cached < total(&now) {
+        let [cached, total] = [cached, total(&now)].map(bytes);
+        output::say(format_args!("only {cached} of {total} fits in the cache"));
+    }
+    let total = total(&files);
+    let result = json!({"files": files.len(), "bytes": total, "fetched_bytes": fetched, "cached_bytes": cached, "left_out": found - files.len()});
     output::report(args.json, &result, |_| {
         let verb = if pin { "Pinned" } else { "Warmed" };
         format!("{verb} {} in {} file(s); fetched {}", bytes(total), files.len(), bytes(fetched))
