@@ -56,6 +56,19 @@ def test_a_full_disk_is_left_until_it_has_room_again(small_disk, mount, director
     assert mount.tiers("old", "new") == ["disk"] * 2
 
 
+def test_a_restart_keeps_all_of_a_disk_tier_of_the_default_size(small_disk, directory, local):
+    mount = Mount(local / "m", small_disk / "cache", None)
+    mount.path.mkdir()
+    directory.put("big", noise(16 * MIB))
+    flags = ["--memory=0", "--block-size=1m", f"--cache-dir={mount.cache_dir}"]
+    for fetched in (16 * MIB, 0):
+        memloop("mount", directory.uri, mount.path, *flags)
+        try:
+            assert mount.run("warm", mount.data / "big")["fetched_bytes"] == fetched
+        finally:
+            memloop("unmount", mount.path)
+
+
 def test_a_failed_disk_is_taken_out_of_use(small_disk, mount, directory):
     root = os.open(small_disk, os.O_RDONLY)
     fcntl.ioctl(root, EXT4_IOC_SHUTDOWN, WITHOUT_FLUSHING)

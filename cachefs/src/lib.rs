@@ -15,9 +15,11 @@ pub mod mounts;
 mod scratch;
 pub mod store;
 mod sys;
+#[cfg(test)]
+mod unmounted;
 mod users;
 
-pub use cache::{Limits, memory_within_reach};
+pub use cache::{Limits, left_on_disk, memory_within_reach};
 pub use error::{Error, Kind, Result};
 pub use users::Caller;
 

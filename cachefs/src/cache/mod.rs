@@ -45,7 +45,7 @@ pub use self::ledger::Limits;
 pub use self::memory::memory_within_reach;
 pub use self::space::Space;
 use self::tiers::Tiers;
-pub use self::tiers::{PAGE, punch, scan};
+pub use self::tiers::{PAGE, left_on_disk, punch, scan};
 use crate::store::Version;
 use crate::{Error, Result};
 

@@ -20,6 +20,7 @@ use super::ledger::EntryId;
 use crate::{Caller, Error, Kind, Result, sys};
 
 const FORMAT: &str = "memloop cache 1\n";
+const SPLITS: &str = "splits";
 const SPILLED: &str = "memloop-scratch";
 pub const PAGE: u64 = 4096;
 const HUGE_PAGE: u64 = 2 << 20;
@@ -28,6 +29,12 @@ const COPY_SIZE: u64 = 256 << 10;
 /// The space that `bytes` take up.
 pub fn allocated(bytes: u64) -> u64 {
     bytes.next_multiple_of(PAGE)
+}
+
+/// The disk space that an earlier daemon's splits take up in a cache directory.
+pub fn left_on_disk(cache_dir: &Path) -> u64 {
+    let files = fs::read_dir(cache_dir.join(SPLITS)).into_iter().flatten().flatten();
+    files.flat_map(|file| file.metadata()).map(|metadata| metadata.blocks() * 512).sum()
 }
 
 /// Frees a range. From then on it reads as zeros, so nothing may have it open.
@@ -111,7 +118,7 @@ impl Tiers {
             let id = ContentKey::of(&cache_dir.canonicalize()?.to_string_lossy());
             Area::emptied(format!("/dev/shm/memloop-{id}").into())
         })?;
-        let splits = cache_dir.join("splits");
+        let splits = cache_dir.join(SPLITS);
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&splits)?;
         Ok(Tiers {
             memory,
@@ -160,7 +167,7 @@ impl Tiers {
 /// tidying the disk tier would destroy.
 fn claim(cache_dir: &Path) -> Result<File> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(cache_dir)?;
-    let (marker, splits) = (cache_dir.join("FORMAT"), cache_dir.join("splits"));
+    let (marker, splits) = (cache_dir.join("FORMAT"), cache_dir.join(SPLITS));
     let refuse = |why| Kind::Invalid.because(format_args!("{why}; choose another --cache-dir"));
     if splits.exists() && !marker.exists() {
         return Err(refuse("it has a 'splits' that MemLoop did not make"));

@@ -11,7 +11,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use memloop_cachefs::daemon::{Daemon, Options};
 use memloop_cachefs::store::{Location, StoreOptions};
-use memloop_cachefs::{Limits, memory_within_reach};
+use memloop_cachefs::{Limits, left_on_disk, memory_within_reach};
 use procfs::Current;
 use tokio::io::AsyncReadExt;
 
@@ -75,6 +75,15 @@ fn detach(log: &Path) -> Result<()> {
     Ok(rustix::stdio::dup2_stdout(File::create("/dev/null")?)?)
 }
 
+/// The disk tier's own files count as free, or each restart would drop half of them.
+fn default_disk(cache_dir: &Path) -> u64 {
+    let disk = cache_dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok());
+    match disk.map_or(0, |disk| disk.f_bavail * disk.f_frsize) / 2 {
+        DEFAULT_DISK.. => DEFAULT_DISK,
+        half => DEFAULT_DISK.min(half + left_on_disk(cache_dir) / 2),
+    }
+}
+
 fn options(args: MountArgs) -> Result<Options> {
     let Some((store, mountpoint)) = args.store.zip(args.mountpoint) else {
         let advice =
@@ -92,9 +101,7 @@ fn options(args: MountArgs) -> Result<Options> {
         let [asked, there] = [memory, machine].map(output::bytes);
         return Err(Usage(format!("--memory is {asked}, but this machine has {there}")).into());
     }
-    let free = cache_dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok());
-    let disk =
-        args.disk.unwrap_or(DEFAULT_DISK.min(free.map_or(0, |f| f.f_bavail * f.f_frsize / 2)));
+    let disk = args.disk.unwrap_or_else(|| default_disk(&cache_dir));
     Ok(Options {
         store,
         store_options: StoreOptions { block_size: args.block_size, ..args.hdfs.options() },

@@ -54,6 +54,8 @@ impl Writer {
         if !is_gone {
             return Ok(());
         }
+        // The pause has given the file a version that the caller does not know of.
+        version.inspect(|version| self.backend.cache.discard(version.key));
         let spool = Arc::new(spool.unwrap_or_else(|| Spool::new(self.space(), ino, false)));
         *self.len.lock() = (version.map_or(self.len(), |version| version.layout.len), false);
         state.tell_readers(|its| if spool.keeps_bytes { its.move_to(&spool) } else { its.end() });

@@ -1,0 +1,81 @@
+//! What is cached where, and what gives way.
+
+use memloop_proto::Tier::{Disk, Memory};
+
+use super::process::{OVERWRITE, READ};
+use super::{BLOCK, Node, Setup, noise};
+use crate::Result;
+
+async fn read_new(node: &Node, names: &str) -> Result<()> {
+    for name in names.split(' ') {
+        node.store.put(name, &noise(BLOCK, 1));
+        node.process().read(name).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_least_recently_used_split_moves_to_disk_and_then_out() -> Result<()> {
+    let node = Node::start(Setup::of(2, 1)).await;
+    read_new(&node, "a b").await?;
+    node.process().read("a").await?;
+    read_new(&node, "c d").await?;
+    for (name, tiers) in [("b", &[][..]), ("a", &[Disk]), ("c", &[Memory]), ("d", &[Memory])] {
+        assert_eq!(node.tiers(name).await, tiers, "{name}");
+    }
+    assert_eq!((node.process().read("a").await?, node.fetched()), (noise(BLOCK, 1), 4 * BLOCK));
+    Ok(())
+}
+
+#[tokio::test]
+async fn variant_takes_back_its_share_and_spills_the_rest() -> Result<()> {
+    let node = Node::start(Setup::of(4, 4)).await;
+    read_new(&node, "a b c d").await?;
+    node.process().write("out", OVERWRITE, &noise(3 * BLOCK, 2)).await?;
+    assert_eq!(node.tiers("out").await, [Memory, Memory, Disk]);
+    assert_eq!([node.tiers("b").await, node.tiers("c").await], [[Disk], [Memory]]);
+    assert_eq!(node.process().read("out").await?, noise(3 * BLOCK, 2));
+    assert_eq!(node.fetched(), 4 * BLOCK);
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_the_splits_that_are_read_are_fetched() -> Result<()> {
+    let node = Node::start(Setup::ROOMY).await;
+    node.store.put("f", &noise(5 * BLOCK, 1));
+    let mut file = node.process().open("f", READ).await?;
+    file.position = 3 * BLOCK as u64;
+    assert!(noise(5 * BLOCK, 1)[3 * BLOCK..].starts_with(&file.read().await?));
+    assert_eq!((node.tiers("f").await, node.fetched()), (vec![Memory], BLOCK));
+    Ok(())
+}
+
+#[tokio::test]
+async fn what_is_open_or_pinned_stays() -> Result<()> {
+    let node = Node::start(Setup::of(2, 0)).await;
+    read_new(&node, "open pinned").await?;
+    let open = node.process().open("open", READ).await?;
+    node.warm("pinned", true).await?;
+    read_new(&node, "a b").await?;
+    assert_eq!(node.evict("open").await?.open_bytes, BLOCK as u64);
+    assert_eq!(node.evict("pinned").await?.pinned_bytes, BLOCK as u64);
+    assert!(node.warm("a", true).await.unwrap_err().to_string().starts_with("no room"));
+    open.close().await?;
+    node.unpin("pinned").await?;
+    for name in ["open", "pinned"] {
+        assert_eq!(node.evict(name).await?.bytes, BLOCK as u64);
+    }
+    assert_eq!(node.used(), [0, 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_rename_keeps_the_copy_and_a_delete_frees_it() -> Result<()> {
+    let node = Node::start(Setup::ROOMY).await;
+    node.process().write("part", OVERWRITE, &noise(BLOCK, 1)).await?;
+    node.process().rename("part", "done").await?;
+    assert_eq!((node.process().read("done").await?, node.fetched()), (noise(BLOCK, 1), 0));
+    node.process().unlink("done").await?;
+    assert_eq!(node.used(), [0, 0]);
+    Ok(())
+}
