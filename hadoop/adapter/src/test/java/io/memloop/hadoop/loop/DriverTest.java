@@ -1,0 +1,103 @@
+package io.memloop.hadoop.loop;
+
+import static java.util.Arrays.asList;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.TreeSet;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class DriverTest {
+  @TempDir Path home;
+  private Declaration loop;
+  private FakeStep join;
+  private FakeStep sum;
+  private final List<Integer> finished = new ArrayList<>();
+
+  @BeforeEach
+  void declarePageRank() throws IOException {
+    Files.createDirectories(home.resolve("ranks/0"));
+    loop = FakeStep.loopIn(home, 4);
+    join = new FakeStep(loop, "join", "shares/{iteration}");
+    sum = new FakeStep(loop, "sum", "ranks/{iteration}", join);
+  }
+
+  private Loop.Result run() throws IOException, InterruptedException {
+    return new Driver(loop, iteration -> finished.add(iteration.getNumber())).run();
+  }
+
+  private String failure() {
+    return assertThrows(IOException.class, this::run).getMessage();
+  }
+
+  private String namesIn(String directory) {
+    return String.join(" ", new TreeSet<>(asList(home.resolve(directory).toFile().list())));
+  }
+
+  @Test
+  void leavesTheLastOutputsAndWhatItWasToldToKeepOrDidNotMake() throws Exception {
+    join.keepsOutputs = true;
+    assertFalse(run().isConverged());
+    assertEquals("0 4", namesIn("ranks"));
+    assertEquals("1 2 3 4", namesIn("shares"));
+    assertEquals("", namesIn(".memloop"));
+  }
+
+  @Test
+  void refusesAnOutputThatExistsBeforeAnyStepRuns() throws IOException {
+    Files.createDirectories(home.resolve("ranks/3"));
+    assertTrue(failure().endsWith("ranks/3 exists already; delete it, or choose another"));
+    assertEquals("ranks", namesIn(""));
+  }
+
+  @Test
+  void resumesWithTheIterationThatFailed() throws Exception {
+    sum.work =
+        (iteration, counts, stop) -> {
+          if (iteration == 3 && !loop.resume) {
+            throw new IOException("no luck");
+          }
+        };
+    assertTrue(failure().startsWith("iteration 3: step 'sum': no luck"));
+    assertTrue(failure().endsWith("resume the loop, or delete its outputs"));
+    loop.resume = true;
+    assertEquals(4, run().getIterations());
+    assertEquals(asList(1, 2, 3, 4), finished);
+    assertEquals("0 4", namesIn("ranks"));
+  }
+
+  @Test
+  void aStepThatFailsStopsThoseBesideIt() {
+    AtomicBoolean wasStopped = new AtomicBoolean();
+    new FakeStep(loop, "beside", "beside/{iteration}").work =
+        (iteration, counts, stop) -> wasStopped.set(stop.await(60, TimeUnit.SECONDS));
+    join.makesOutput = false;
+    assertTrue(failure().contains("step 'join' has ended without making its output"));
+    assertTrue(wasStopped.get());
+    assertEquals("0", namesIn("ranks"));
+  }
+
+  @Test
+  void aCounterEndsTheLoopAtItsThresholdAndAMisspeltOneFailsIt() throws Exception {
+    sum.work = (iteration, counts, stop) -> counts.add("own", "left", 3 - iteration);
+    loop.measured = sum;
+    loop.threshold = 1;
+    loop.distance = Distance.counter("own", "lefft");
+    assertTrue(failure().contains("has no counter 'lefft' in the group 'own'"));
+    loop.distance = Distance.counter("own", "left");
+    loop.resume = true;
+    assertTrue(run().isConverged());
+    assertEquals(asList(1, 2), finished);
+  }
+}
