@@ -8,6 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize)]")
         .message_attribute(".", "#[serde(default)]")
         .enum_attribute(".", "#[serde(rename_all = \"snake_case\")]")
+        // The released driver takes an empty list for a command.
+        .field_attribute("LoopStop.command", "#[serde(skip_serializing_if = \"Vec::is_empty\")]")
         .compile_fds(descriptors)?;
     Ok(())
 }

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fuser::{MountOption, Session, SessionACL};
+use memloop_net::client::Contact;
+use memloop_net::listen::Listen;
 use memloop_proto::NodeStatus;
-use memloop_proto::client::Contact;
-use memloop_proto::listen::Listen;
 use procfs::Current;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::cache::{Cache, Space};
-use crate::fs::{Backend, FileSystem};
+use crate::cache::{Cache, Executors, Origin};
+use crate::fs::{Backend, Control, FileSystem};
 use crate::fuse::{Frontend, Notifier};
 use crate::mounts::{self, Mount};
 use crate::scratch::Scratch;
@@ -44,7 +44,7 @@ pub struct Daemon {
     cache: Arc<Cache>,
     ended: oneshot::Receiver<std::io::Result<()>>,
     /// It starts with `serve_until`, when the log is open: a refusal is logged only once.
-    reporting: Option<(Arc<FileSystem>, Contact)>,
+    reporting: Option<(Arc<Control>, Contact)>,
 }
 
 impl Daemon {
@@ -60,8 +60,11 @@ impl Daemon {
         let scrapes = options.metrics.as_ref().map(metrics::listen).transpose()?;
         // Each caller's own umask comes with its request.
         rustix::process::umask(rustix::fs::Mode::empty());
-        let cache = Cache::open(options.limits, &options.cache_dir)?;
-        store.resume(&options.cache_dir).inspect_err(|_| cache.close())?;
+        let restored = Origin { owner: Caller::this_process().uid, store: store.id() };
+        let cache =
+            Cache::open(options.limits, &options.cache_dir, restored, Executors::on_threads()?);
+        let cache = Arc::new(cache?);
+        store.resume(&options.cache_dir);
         let identity = NodeStatus {
             name: options.node_name,
             host_name: options.host_name,
@@ -72,27 +75,32 @@ impl Daemon {
             machine_memory_bytes: procfs::Meminfo::current().map_or(0, |memory| memory.mem_total),
             ..NodeStatus::default()
         };
-        let backend = Backend { store, cache: cache.clone(), store_bytes_written: 0.into() };
+        let backend = Backend::new(store, cache.clone());
         let fs = Arc::new(FileSystem::new(backend, root, identity, options.metadata_ttl));
-        let scratch = Arc::new(Scratch::new(Space(cache.clone())));
-        let ended = serve(&fs, scratch.clone(), &mountpoint).inspect_err(|_| cache.close())?;
+        let scratch = Arc::new(Scratch::new(cache.space()));
+        let ended = serve(&fs, scratch.clone(), &mountpoint)?;
 
-        cache.tend(options.variant_ttl);
-        tokio::spawn(cache.clone().yield_memory(move |bytes| {
+        cache.start_background_tasks(options.variant_ttl);
+        cache.yield_memory(move |bytes| {
             let scratch = scratch.clone();
             async move { scratch.spill(bytes).await }
-        }));
+        });
         for listener in scrapes.into_iter().flatten() {
             tokio::spawn(metrics::serve(listener, fs.clone()));
         }
         let mount = Mount { path: mountpoint, pid: std::process::id() };
-        Ok(Daemon { mount, cache, ended, reporting: options.coordinator.map(|to| (fs, to)) })
+        Ok(Daemon {
+            mount,
+            cache,
+            ended,
+            reporting: options.coordinator.map(|to| (fs.control.clone(), to)),
+        })
     }
 
     /// Serves until somebody unmounts, or until `stop`, which detaches the mount even if it is busy.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        if let Some((fs, contact)) = self.reporting {
-            tokio::spawn(heartbeat::run(fs, contact));
+        if let Some((node, contact)) = self.reporting {
+            tokio::spawn(heartbeat::run(node, contact));
         }
         let outcome = tokio::select! {
             ended = self.ended => ended.unwrap_or(Ok(())).map_err(Error::from),
@@ -101,7 +109,7 @@ impl Daemon {
                 _ => self.mount.unmount(true),
             },
         };
-        self.cache.close();
+        self.cache.close().await;
         outcome
     }
 }

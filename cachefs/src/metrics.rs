@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use memloop_proto::listen::Listen;
-use memloop_proto::metrics::{self, Scrape};
+use memloop_net::listen::Listen;
+use memloop_net::metrics::{self, Scrape};
 use tokio::net::TcpListener;
 
 use crate::fs::FileSystem;
@@ -20,9 +20,13 @@ pub fn listen(address: &Listen) -> Result<Vec<TcpListener>> {
 
 pub async fn serve(listener: TcpListener, fs: Arc<FileSystem>) {
     let scrape = async move || {
-        let mut scrape = Scrape::of(&[fs.status()]);
+        let mut scrape = Scrape::of(&[fs.status.now()]);
         scrape.latencies("fuse_seconds", "Requests that came to the daemon", &fs.operations);
-        scrape.latencies("store_seconds", "Fetches of a whole split", &fs.backend.cache.fetches);
+        scrape.latencies(
+            "store_seconds",
+            "Fetches of a whole split",
+            fs.backend.cache.fetch_latencies(),
+        );
         ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], scrape.text())
     };
     if let Err(error) = axum::serve(listener, Router::new().route("/metrics", get(scrape))).await {

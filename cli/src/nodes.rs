@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use memloop_cachefs::{Kind, control_client, mounts};
-use memloop_proto::client::{Client, cause_of};
+use memloop_net::client::{Client, cause_of};
 use memloop_proto::{
     Answer, ClusterStatus, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus, answer,
     call,

@@ -4,9 +4,13 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
-pub use memloop_proto::text::{attempt_name, markup, plain, task_name};
+pub use memloop_proto::{attempt_name, task_name};
+pub use memloop_text::{markup, plain};
 use serde::Serialize;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
+
+const MOST_WAITING_LOG_LINES: usize = 10_000;
 
 pub const LONGEST_MESSAGE: usize = 2000;
 
@@ -79,13 +83,19 @@ pub fn or_dash(text: String) -> String {
 }
 
 /// For the daemons. `MEMLOOP_LOG=debug` shows every refused operation with its reason.
-pub fn start_logging() {
-    let default = |_| EnvFilter::new("info,fuser=error,hdfs_native=warn");
+/// A thread writes the log, so that a disk that hangs holds up nothing else. Keep the result until the
+/// end, when it waits a moment for the last lines.
+pub fn start_logging() -> WorkerGuard {
+    let queue = NonBlockingBuilder::default().buffered_lines_limit(MOST_WAITING_LOG_LINES);
+    let (log, flusher) = queue.finish(io::stderr());
+    // Its writer warns of lost data after a close that has succeeded, if we did not wait for the answer.
+    let default = |_| EnvFilter::new("info,fuser=error,hdfs_native=warn,hdfs_native::file=error");
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("MEMLOOP_LOG").unwrap_or_else(default))
         .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
+        .with_writer(log)
         // The log may be on a disk that has failed, and saying so there would panic.
         .log_internal_errors(false)
         .init();
+    flusher
 }

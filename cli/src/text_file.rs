@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use memloop_proto::small_file;
+use memloop_text::small_file;
 use serde::de::DeserializeOwned;
 
 use crate::Usage;

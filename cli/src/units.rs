@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use memloop_proto::client::Contact;
-use memloop_proto::listen::Listen;
+use memloop_net::client::Contact;
+use memloop_net::listen::Listen;
 
 const KIB: u64 = 1 << 10;
 const LARGEST_SIZE: u64 = 1 << 50;

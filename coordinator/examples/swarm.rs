@@ -7,7 +7,7 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use memloop_proto::client::{Client, Contact};
+use memloop_net::client::{Client, Contact};
 use memloop_proto::{
     CHANGES_PER_HEARTBEAT, ContentKey, Empty, Heartbeat, LocateRequest, NodeStatus, PlaceRequest,
     Portion, Residence, Split, SplitState, Work,

@@ -99,6 +99,10 @@ impl Cluster {
         Some(&mut self.nodes.get_mut(&id)?.outbox)
     }
 
+    pub fn refusal_of(&self, declaration: &LoopDeclaration) -> Option<String> {
+        self.loops.refusal(declaration)
+    }
+
     pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<(), BadKey> {
         let change = self.loops.declare(declaration, Instant::now())?;
         self.tell_all(change);

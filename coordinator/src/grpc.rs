@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use memloop_net::metrics::Latencies;
 use memloop_proto::coordinator_server::Coordinator;
-use memloop_proto::metrics::Latencies;
 use memloop_proto::{
     Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobAdvice,
     JobProgress, JobRef, JobReport, JobSubmission, LevelReport, LocateAnswer, LocateRequest,
@@ -127,7 +127,11 @@ impl Coordinator for Service {
 
     async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
         self.timed("declare", || {
-            self.cluster.write().declare(request.into_inner()).map(|()| Empty {}).map_err(invalid)
+            let (declaration, mut cluster) = (request.into_inner(), self.cluster.write());
+            match cluster.refusal_of(&declaration) {
+                Some(why) => Err(Status::resource_exhausted(why)),
+                None => cluster.declare(declaration).map(|()| Empty {}).map_err(invalid),
+            }
         })
     }
 

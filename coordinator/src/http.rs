@@ -5,8 +5,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use memloop_net::metrics::{self, Scrape};
 use memloop_proto::coordinator_server::Coordinator;
-use memloop_proto::metrics::{self, Scrape};
 use memloop_proto::{Empty, JobRef, LoopStatus, MAX_MESSAGE_BYTES};
 
 use crate::grpc::Service;

@@ -12,6 +12,11 @@ use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
 /// Bounds what a driver that has died can hold.
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 
+const MOST_LOOPS: usize = 1000;
+const LONGEST_ID: usize = 1000;
+/// In characters; a longer one is cut.
+const LONGEST_NAME: usize = 1000;
+
 const ENDED_KEPT: usize = 10;
 pub const ITERATIONS_KEPT: usize = 1000;
 
@@ -58,6 +63,16 @@ fn as_text<'a>(keys: impl IntoIterator<Item = &'a ContentKey>) -> Vec<String> {
 }
 
 impl Loops {
+    /// Why there is no room for a declaration, if there is none.
+    pub fn refusal(&self, said: &LoopDeclaration) -> Option<String> {
+        let is_new = said.lease_millis > 0 && !self.by_id.contains_key(&said.id);
+        if said.id.len() > LONGEST_ID {
+            return Some(format!("a loop's id has at most {LONGEST_ID} bytes"));
+        }
+        (is_new && self.by_id.len() >= MOST_LOOPS)
+            .then(|| format!("{MOST_LOOPS} loops are running"))
+    }
+
     /// Returns what the nodes must be told, if anything.
     pub fn declare(
         &mut self,
@@ -67,7 +82,7 @@ impl Loops {
         let keep = parse(&said.keep)?;
         let (invariant, dependent) = (parse(&said.invariant)?, parse(&said.dependent)?);
         let status = LoopStatus {
-            name: said.name,
+            name: said.name.chars().take(LONGEST_NAME).collect(),
             iteration: said.iteration,
             invariant_files: invariant.len() as u64,
             dependent_files: dependent.len() as u64,
@@ -155,6 +170,18 @@ mod tests {
 
     fn released(loops: &mut Loops, said: LoopDeclaration) -> Option<Vec<String>> {
         loops.declare(said, Instant::now()).unwrap().map(|holds| holds.release)
+    }
+
+    #[test]
+    fn only_a_new_loop_is_refused_once_there_are_too_many() {
+        let mut loops = Loops::default();
+        assert!(loops.refusal(&holding(&"x".repeat(LONGEST_ID + 1), 9, "")).is_some());
+        for id in 0..MOST_LOOPS {
+            assert_eq!(loops.refusal(&holding(&id.to_string(), 9, "")), None);
+            released(&mut loops, holding(&id.to_string(), 9, ""));
+        }
+        assert_eq!(loops.refusal(&holding("new", 9, "")).unwrap(), "1000 loops are running");
+        assert_eq!(loops.refusal(&holding("7", 9, "")), None);
     }
 
     #[test]

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use lru::LruCache;
-use memloop_proto::text::{plain, shell_word};
 use memloop_proto::{ContentKey, JobSubmission, MapReport, ReusableInput, ReuseAdvice};
+use memloop_text::{plain, shell_word};
 
 const FLAG: &str = "-Dmemloop.reuse.paths=";
 const SPLITS_KEPT: NonZeroUsize = NonZeroUsize::new(200_000).unwrap();

@@ -18,12 +18,12 @@ pub struct Candidate<'a> {
 
 /// The bytes of one piece of work that a node has in each tier.
 #[derive(Clone, Copy, Default)]
-struct Held {
+struct Cached {
     memory: u64,
     disk: u64,
 }
 
-impl Held {
+impl Cached {
     fn worth(self) -> u64 {
         self.memory.saturating_mul(2).saturating_add(self.disk)
     }
@@ -68,22 +68,23 @@ impl<'a> Tally<'a> {
         catalog: &Catalog,
         work: &Work,
     ) -> Result<Option<Placement>, BadKey> {
-        let mut held: HashMap<usize, Held> = HashMap::new();
+        let mut cached: HashMap<usize, Cached> = HashMap::new();
         for portion in &work.portions {
             for holding in catalog.holdings(SplitId::try_from(portion.split.as_ref())?) {
                 if let Some(&i) = self.by_id.get(&holding.node) {
-                    let held = held.entry(i).or_default();
-                    let tier = if holding.in_memory { &mut held.memory } else { &mut held.disk };
+                    let cached = cached.entry(i).or_default();
+                    let tier =
+                        if holding.in_memory { &mut cached.memory } else { &mut cached.disk };
                     *tier = tier.saturating_add(portion.bytes);
                 }
             }
         }
-        let best = held.values().map(|held| held.worth()).max();
-        held.retain(|_, held| Some(held.worth()) == best);
-        Ok(self.least_given(held.keys().copied()).map(|i| {
-            let mut cached_on: Vec<_> = held.keys().map(|&i| self.nodes[i].name.into()).collect();
+        let best = cached.values().map(|cached| cached.worth()).max();
+        cached.retain(|_, cached| Some(cached.worth()) == best);
+        Ok(self.least_given(cached.keys().copied()).map(|i| {
+            let mut cached_on: Vec<_> = cached.keys().map(|&i| self.nodes[i].name.into()).collect();
             cached_on.sort();
-            let reason = if held[&i].memory >= held[&i].disk { "memory" } else { "disk" };
+            let reason = if cached[&i].memory >= cached[&i].disk { "memory" } else { "disk" };
             Placement { cached_on, ..self.give(i, work, reason) }
         }))
     }

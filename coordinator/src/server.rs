@@ -12,11 +12,11 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use memloop_net::client::{MOST_PEM_MIB, Secret};
+use memloop_net::listen::Listen;
 use memloop_proto::MAX_MESSAGE_BYTES;
-use memloop_proto::client::{MOST_PEM_MIB, Secret};
 use memloop_proto::coordinator_server::CoordinatorServer;
-use memloop_proto::listen::Listen;
-use memloop_proto::small_file;
+use memloop_text::small_file;
 use subtle::ConstantTimeEq;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
@@ -62,7 +62,7 @@ pub struct Server {
 
 impl Tls {
     async fn load(self) -> Result<RustlsConfig, ServeError> {
-        memloop_proto::choose_cryptography();
+        memloop_net::choose_cryptography();
         let [certificate, key] = [&self.certificate, &self.key].map(|p| p.display().to_string());
         let loaded = async {
             let read = |path| small_file::read(path, MOST_PEM_MIB);

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use memloop_proto::TaskStatus;
-use memloop_proto::text::{markup, task_name};
+use memloop_proto::task_name;
+use memloop_text::markup;
 
 const WIDTH: f64 = 960.0;
 const LABELS: f64 = 250.0;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use memloop_proto::client::Contact;
+use memloop_net::client::Contact;
 use memloop_proto::{LevelReport, TaskStatus, Tasks};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;

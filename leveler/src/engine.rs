@@ -206,7 +206,7 @@ impl Run {
                 ended.push(task.end());
                 if task.is_worth_learning() && !is_outrun && task.is_warm() == self.is_warm {
                     let profile = self.profiles.entry(phase).or_default();
-                    profile.learn(task.identity.number, task.trace, task.course.scales());
+                    profile.learn(task.identity.number, task.trace, task.estimator.scales());
                     self.has_learnt = true;
                 }
             }

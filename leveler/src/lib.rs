@@ -14,6 +14,7 @@ mod profiles;
 mod read;
 mod state_dir;
 mod task;
+mod turn;
 mod wave;
 mod worker;
 

@@ -4,16 +4,16 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use memloop_proto::{StageStart, TaskStatus};
 
-use crate::policy::course::{Course, Position};
+use crate::policy::estimator::{Estimator, Position};
 use crate::policy::profile::{Point, Profile, Trace};
 use crate::policy::rate::Rate;
 use crate::policy::{Cost, Resource};
-use crate::read::beacon::Beacon;
 use crate::read::identity::Identity;
 use crate::read::job::Job;
 use crate::read::process::{Io, Process, Usage};
+use crate::read::progress_file::ProgressFile;
 use crate::read::uptime;
-use crate::worker::Turn;
+use crate::turn::Turn;
 
 /// A task that has not moved for this long gets YARN's share back: it neither starves into a
 /// timeout, nor takes from others for nothing.
@@ -32,14 +32,14 @@ pub struct Task {
     /// The JVM, and then its descendants.
     pub processes: Vec<Process>,
     pub status: TaskStatus,
-    pub course: Course,
+    pub estimator: Estimator,
     pub trace: Trace,
     pub cpu: Rate,
     pub peak_cpu: f64,
     /// By the processes' own counters, which do not say on which device.
     pub disk: Rate,
     pub io: Io,
-    beacon: Option<Beacon>,
+    progress_file: Option<ProgressFile>,
     /// `None` if it has its JVM to itself.
     turn: Option<Turn>,
     started: f64,
@@ -81,13 +81,13 @@ impl Task {
             owner,
             processes: vec![jvm],
             status,
-            course: Course::default(),
+            estimator: Estimator::default(),
             trace: Trace::default(),
             cpu: Rate::default(),
             peak_cpu: 0.0,
             disk: Rate::default(),
             io: Io::default(),
-            beacon: None,
+            progress_file: None,
             turn,
             started,
             now: Point::default(),
@@ -164,21 +164,21 @@ impl Task {
     }
 
     fn position(&mut self) -> Option<Position> {
-        if self.beacon.is_none() {
-            self.beacon = Beacon::open(self.processes[0].pid, self.owner);
+        if self.progress_file.is_none() {
+            self.progress_file = ProgressFile::open(self.processes[0].pid, self.owner);
         }
-        self.beacon.as_ref()?.position()
+        self.progress_file.as_ref()?.position()
     }
 
     /// Returns whether the task has moved.
     fn follow(&mut self, position: Position, cost: Cost) -> bool {
-        let moved = self.course.observe(position, cost);
+        let moved = self.estimator.observe(position, cost);
         let stages = &mut self.status.stages;
         if stages.len() == 1 {
             stages[0].name = "start".into();
         }
         let is_new = |name: &&str| stages.iter().all(|known| known.name != *name);
-        if let Some(name) = self.course.stage().map(|stage| stage.name()).filter(is_new) {
+        if let Some(name) = self.estimator.stage().map(|stage| stage.name()).filter(is_new) {
             stages.push(StageStart { name: name.into(), millis: unix_millis(uptime()) });
         }
         moved
@@ -186,7 +186,8 @@ impl Task {
 
     /// What is left, and where that figure is from.
     fn estimate(&self, resource: Resource, profile: &Profile) -> Option<(f64, &'static str)> {
-        let by_adapter = self.course.left(resource, profile.scales).map(|left| (left, "adapter"));
+        let by_adapter =
+            self.estimator.left(resource, profile.scales).map(|left| (left, "adapter"));
         let by_profile = || {
             let trace = profile.trace_for(self.identity.number).filter(|_| self.is_counted_whole());
             Some((trace?.left(self.now, resource)?, "profile"))
@@ -232,8 +233,8 @@ impl Task {
     /// Whether its costs are those of a whole task, as far as can be told.
     pub fn is_worth_learning(&self) -> bool {
         // A warm worker has the adapter, so there a task that showed no position was hardly seen.
-        let lacks_adapter = self.course.stage().is_none() && !self.is_warm();
-        self.is_counted_whole() && (lacks_adapter || self.course.is_complete())
+        let lacks_adapter = self.estimator.stage().is_none() && !self.is_warm();
+        self.is_counted_whole() && (lacks_adapter || self.estimator.is_complete())
     }
 
     /// Its last status, once `sample` has found that it has ended.

@@ -8,6 +8,7 @@ use crate::read::assignment::{Assignment, AssignmentFile};
 use crate::read::identity::Identity;
 use crate::read::process::{Process, Usage};
 use crate::task::Task;
+use crate::turn::Turn;
 
 /// Files and processes are stamped by clocks that tick this coarsely.
 const CLOCK_SLACK: f64 = 0.02;
@@ -22,27 +23,6 @@ pub struct Worker {
     unseen_since: f64,
     /// The serial and the JVM's counters at the last look, if that found it idle.
     idle: Option<(u64, Usage)>,
-}
-
-/// One attempt's time in a worker.
-pub struct Turn {
-    file: AssignmentFile,
-    attempt: String,
-    /// What the JVM had used before.
-    pub before: Usage,
-    /// For how long the attempt had run when that was read.
-    pub uncounted_seconds: f64,
-}
-
-impl Turn {
-    pub fn is_over(&self) -> bool {
-        self.file.read().is_none_or(|line| line.attempt.as_ref() != Some(&self.attempt))
-    }
-
-    /// The latest that it can have ended, if the worker has gone on.
-    pub fn ended(&self) -> Option<f64> {
-        self.is_over().then(|| self.file.written())
-    }
 }
 
 impl Worker {

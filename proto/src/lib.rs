@@ -1,16 +1,13 @@
 //! The contract between MemLoop's nodes, coordinator and clients, and the ids that they share.
 
-pub mod client;
 mod key;
-pub mod listen;
-pub mod metrics;
 mod reads;
-pub mod small_file;
-pub mod text;
+mod tasks;
 
 pub use generated::*;
 pub use key::{BadKey, ContentKey, SplitId};
 pub use reads::Miss;
+pub use tasks::{attempt_name, task_name};
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
@@ -51,17 +48,4 @@ impl From<call::Kind> for Call {
     fn from(kind: call::Kind) -> Self {
         Call { kind: Some(kind) }
     }
-}
-
-/// Call before anything uses TLS.
-#[allow(deprecated, reason = "the other provider is a large C library, and slow to build")]
-pub fn choose_cryptography() {
-    // It fails only if it has been done.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-/// The deepest cause, which for a connection is the only one that says anything.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.last().unwrap_or(error).to_string()
 }

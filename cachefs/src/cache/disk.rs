@@ -1,4 +1,5 @@
-//! Takes a disk that fails or fills up out of use, and back into use once it is sound.
+//! Watches the disk's health. One that is slow is suspect until it answers. One that fails, fills up
+//! or stays silent is taken out of use, and back into use once it is sound.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -9,59 +10,90 @@ use std::time::Duration;
 use memloop_proto::Tier;
 use tokio::time::{sleep, timeout};
 
-use super::index::{Index, Progress};
-use super::{Cache, PAGE};
+use super::shared::Shared;
+use super::state::{Fault, Health, PAGE};
+use super::tier::DEADLINE_POLL;
 
 /// The kernel reads hits without the daemon, which would so never hear of their errors.
-const PROBE_INTERVAL: Duration = Duration::from_secs(10);
-const PROBE_DEADLINE: Duration = Duration::from_secs(60);
+const TEST_INTERVAL: Duration = Duration::from_secs(10);
+/// A disk with a call that takes this long is out of use.
+pub const LONGEST_CALL: Duration = Duration::from_secs(60);
 const FIRST_REST: Duration = Duration::from_secs(2);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
-#[derive(Clone)]
-pub struct DiskFault {
-    pub why: String,
-    is_full: bool,
-}
-
-fn is_full(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT))
-}
-
-impl Index {
-    /// For any error of a tier's file. One that is missing or cut says nothing about the disk.
-    pub fn note_error(&mut self, tier: Tier, error: &io::Error) {
-        let of_one_file = [libc::ENOENT, libc::EMFILE, libc::ENFILE, libc::EAGAIN, libc::ENOMEM];
-        if tier == Tier::Disk && error.raw_os_error().is_some_and(|e| !of_one_file.contains(&e)) {
-            self.take_disk_out(error);
+/// Never returns.
+pub async fn watch_deadlines(shared: Arc<Shared>) {
+    let executors = &shared.tiers.executors;
+    loop {
+        sleep(DEADLINE_POLL).await;
+        let is_overdue = shared.tiers.is_disk_overdue();
+        let longest = executors.disk.longest_call().max(executors.slow_disk.longest_call());
+        let changed = shared.with(|state| {
+            let health = match state.health() {
+                Health::OutOfUse { is_full: false, .. } => return None,
+                _ if longest >= LONGEST_CALL => {
+                    let why = format!("no answer in {} s", LONGEST_CALL.as_secs());
+                    Health::OutOfUse { why, is_full: false }
+                }
+                Health::Healthy if is_overdue => Health::Suspect,
+                Health::Suspect if !is_overdue => Health::Healthy,
+                _ => return None,
+            };
+            state.disk().set_health(health.clone());
+            // `watch_errors` may be waiting for this disk itself.
+            state.disk().clear();
+            Some(health)
+        });
+        match changed {
+            Some(Health::Healthy) => tracing::info!("the disk tier answers again"),
+            Some(Health::OutOfUse { why, .. }) => tracing::warn!("the disk has given {why}"),
+            Some(health) => tracing::warn!("the disk tier is suspect: {}", health.complaint()),
+            None => {}
         }
     }
+}
 
-    fn take_disk_out(&mut self, error: &io::Error) {
-        if self.disk_fault.is_none() {
-            tracing::warn!("the disk tier is out of use: {error}");
-            self.signals.disk.notify_one();
-        }
-        self.disk_fault = Some(DiskFault { why: error.to_string(), is_full: is_full(error) });
-        self.ledger.set_ceiling(Tier::Disk, 0);
-    }
-
-    /// A full disk still has its pins, and others need its space more than a cache does.
-    fn clear_disk(&mut self, fault: &DiskFault) {
-        let keyed = self.entries.iter().filter(|(_, entry)| entry.key.is_some());
-        for id in keyed.flat_map(|(&entry, _)| self.slots(entry)).collect::<Vec<_>>() {
-            let goes = self.ledger.get(id).is_some_and(|slot| {
-                slot.claim.tier == Tier::Disk && !(slot.pinned && fault.is_full)
-            });
-            if goes && self.progress(id).is_some_and(Progress::is_whole) {
-                self.condemn(id);
+/// Never returns.
+pub async fn watch_errors(shared: Arc<Shared>, limit: u64) {
+    let used = || shared.with(|state| state.used(Tier::Disk));
+    let mut rest = FIRST_REST;
+    loop {
+        let Health::OutOfUse { why, is_full } = shared.with(|state| state.health().clone()) else {
+            if timeout(TEST_INTERVAL, shared.signals.disk.notified()).await.is_err() {
+                rest = FIRST_REST.max(rest / 2);
+                if used() > 0 {
+                    passes_test(&shared, 0).await;
+                }
             }
+            continue;
+        };
+        tracing::warn!("the disk tier is out of use: {why}");
+        shared.with(|state| state.disk().clear());
+        sleep(rest).await;
+        rest = LONGEST_REST.min(rest * 2);
+        // A disk with less room than the limit would only fill up again.
+        let room = if is_full { limit.saturating_sub(used()) } else { 0 };
+        if passes_test(&shared, room).await && !shared.tiers.is_disk_overdue() {
+            tracing::info!("the disk tier is in use again");
+            shared.with(|state| state.disk().set_health(Health::Healthy));
         }
     }
 }
 
-fn probe(directory: &Path, room: u64) -> io::Result<()> {
-    let path = directory.join("probe");
+async fn passes_test(shared: &Arc<Shared>, room: u64) -> bool {
+    let directory = shared.tiers.directory.clone();
+    let tested = shared.tiers.executors.slow_disk.run(move || test(directory.splits(), room)).await;
+    let note = |error| shared.with(|state| state.disk().note_fault(Tier::Disk, error));
+    let fault = |error: io::Error| match Fault::from(&error) {
+        // The file is its own, so it is the directory that is missing.
+        Fault::OfFile => Fault::Failed(error.to_string()),
+        fault => fault,
+    };
+    tested.map_err(fault).map_err(note).is_ok()
+}
+
+fn test(directory: &Path, room: u64) -> io::Result<()> {
+    let path = directory.join("test-write");
     let written = File::create(&path).and_then(|mut file| {
         file.write_all(&[0; PAGE as usize])?;
         file.sync_data()
@@ -71,47 +103,5 @@ fn probe(directory: &Path, room: u64) -> io::Result<()> {
     match free.f_bavail.saturating_mul(free.f_frsize) >= room {
         true => Ok(()),
         false => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
-    }
-}
-
-impl Cache {
-    async fn probe(&self, room: u64) -> io::Result<()> {
-        let directory = self.index.lock().tiers.splits.clone();
-        let probing = tokio::task::spawn_blocking(move || probe(&directory, room));
-        timeout(PROBE_DEADLINE, probing).await??
-    }
-
-    /// Never returns.
-    pub(super) async fn watch_disk(self: Arc<Self>) {
-        let mut rest = FIRST_REST;
-        loop {
-            let used = || self.index.lock().ledger.used(Tier::Disk);
-            let Some(fault) = self.index.lock().disk_fault.clone() else {
-                if timeout(PROBE_INTERVAL, self.signals.disk.notified()).await.is_err() {
-                    rest = FIRST_REST.max(rest / 2);
-                    if used() > 0
-                        && let Err(error) = self.probe(0).await
-                    {
-                        self.index.lock().take_disk_out(&error);
-                    }
-                }
-                continue;
-            };
-            self.index.lock().clear_disk(&fault);
-            sleep(rest).await;
-            rest = LONGEST_REST.min(rest * 2);
-            // A disk with less room than the limit would only fill up again.
-            let room = if fault.is_full { self.limits.disk.saturating_sub(used()) } else { 0 };
-            let probed = self.probe(room).await;
-            let mut index = self.index.lock();
-            match probed {
-                Err(error) => index.take_disk_out(&error),
-                Ok(()) => {
-                    tracing::info!("the disk tier is in use again");
-                    index.disk_fault = None;
-                    index.ledger.set_ceiling(Tier::Disk, self.limits.disk);
-                }
-            }
-        }
     }
 }

@@ -1,251 +1,331 @@
 //! The cache: two regions over two tiers, by content key and by split.
 //!
-//! What is read enters Invariant (`fill`), and what is written enters Variant (`draft`). The
-//! `ledger` decides, with word from `scans`; the `index` records, and `tiers` stores. The cache never
-//! asks who may read: callers come with a version that the store has just let them open.
+//! `state` knows and decides, `tier` has the files and their threads, and `shared` joins the two.
+//! What is read enters Invariant (`fetch`), and what is written enters Variant (`draft`). The cache
+//! never asks who may read: callers come with a version that the store has just let them open.
 
 mod bypass;
 mod disk;
 mod draft;
-mod fill;
-mod heads;
-mod history;
-mod holds;
-mod index;
-mod lease;
-mod ledger;
-mod lifetime;
+mod fetch;
+mod guard;
 mod memory;
 mod pressure;
 mod promote;
 mod roll;
-mod room;
-mod scans;
+mod shared;
 mod space;
-mod tiers;
+mod split_locks;
+mod state;
+mod sweep;
+mod tier;
+mod verify;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use memloop_proto::metrics::Latencies;
-use memloop_proto::{ContentKey, Miss, NodeStatus, Region, RegionUse, Regions, SplitState, Tier};
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use bytes::Bytes;
+use memloop_net::metrics::Latencies;
+use memloop_proto::{ContentKey, Holds, Miss, Moved, NodeStatus, SplitState};
+use tokio::sync::Notify;
 
 use self::bypass::Bypass;
 pub use self::draft::Draft;
-pub use self::heads::Head;
-use self::heads::Heads;
-use self::index::{Index, Signals};
-pub use self::lease::Lease;
-use self::ledger::EntryId;
-pub use self::ledger::Limits;
+use self::fetch::Fetcher;
+use self::guard::Granted;
+pub use self::guard::Guard;
 pub use self::memory::memory_within_reach;
+use self::roll::Roll;
+use self::shared::Shared;
 pub use self::space::Space;
-use self::tiers::Tiers;
-pub use self::tiers::{PAGE, left_on_disk, punch, scan};
-use crate::store::Version;
-use crate::{Error, Result};
+pub use self::split_locks::SplitLocks;
+use self::state::{Grant, Held, Request, State};
+pub use self::state::{Limits, Origin, PAGE, Reading};
+use self::sweep::Sweeper;
+#[cfg(test)]
+pub use self::tier::faulty::FaultyTier;
+use self::tier::{Directory, Tiers};
+pub use self::tier::{Executors, TierFile, left_on_disk, pieces, punch, read};
+use self::verify::Verifier;
+use crate::store::{Layout, Source, Version};
+use crate::{Error, Kind, Result};
 
-/// Each fetch buffers a few MiB, which the limits do not count.
-const CONCURRENT_FETCHES: usize = 16;
-
-/// Who is reading, as far as that matters to the cache.
-#[derive(Clone, Copy, Default)]
-pub struct Reading<'a> {
-    /// Set if the bytes reach this uid alone, so that it may be given a copy that it handed in.
-    pub private_to: Option<u32>,
-    pub job: Option<&'a str>,
-}
+/// At exit, the longest wait for the disk.
+const CLOSING_DEADLINE: Duration = Duration::from_secs(10);
 
 pub struct Cache {
     limits: Limits,
-    index: Mutex<Index>,
-    making_room: tokio::sync::Mutex<()>,
-    fetching: Semaphore,
-    store_bytes_read: AtomicU64,
+    shared: Arc<Shared>,
+    fetcher: Arc<Fetcher>,
+    verifier: Arc<Verifier>,
+    sweeper: Arc<Sweeper>,
+    roll: Arc<Roll>,
+    bypass: Arc<Bypass>,
     /// What readers have missed, and what they have hit.
     served: [AtomicU64; 2],
-    pub fetches: Latencies,
-    pub bypass: Bypass,
-    /// The part of the memory tier's claims whose bytes are still on their way.
-    unfilled: AtomicU64,
-    /// What `scratch/` has, by tier.
-    scratch_bytes: [AtomicU64; 2],
-    pub heads: Heads,
-    /// One turn for each split whose checksum is being compared.
-    checking: Heads,
-    writing_roll: Mutex<()>,
-    pub signals: Arc<Signals>,
-}
-
-impl Index {
-    /// The entry that this reader may use.
-    fn entry_for(&mut self, version: &Version, reading: Reading<'_>) -> Option<EntryId> {
-        let id = self.find(version.key)?;
-        let is_dependent = self.held.dependent.contains(&version.key);
-        let entry = self.entry(id);
-        // A directory's files are split anew when it is mounted with another --block-size.
-        if entry.layout != version.layout
-            || entry.supplier.is_some_and(|supplier| reading.private_to != Some(supplier))
-        {
-            self.discard(id);
-            return None;
-        }
-        // What a second job reads is no longer one job's output for the next.
-        if let Some(job) = reading.job
-            && entry.region == Region::Variant
-            && !is_dependent
-            && entry.first_job.get_or_insert_with(|| job.to_owned()) != job
-        {
-            entry.watch = None;
-            self.set_region(id, Region::Invariant);
-        }
-        Some(id)
-    }
 }
 
 impl Cache {
-    pub fn open(limits: Limits, cache_dir: &Path) -> Result<Arc<Cache>> {
-        let signals = Arc::new(Signals::default());
-        let mut index = Index::new(limits, Tiers::open(cache_dir, limits.memory)?, signals.clone());
-        roll::restore(&mut index).map_err(|error| {
+    /// What an earlier daemon left on disk gets the origin `restored`.
+    pub fn open(
+        limits: Limits,
+        cache_dir: &Path,
+        restored: Origin,
+        executors: Executors,
+    ) -> Result<Self> {
+        let (directory, mut state) =
+            (Directory::lock(cache_dir, limits.memory)?, State::new(limits));
+        roll::restore(&directory, &mut state, limits.disk, restored).map_err(|error| {
             Error::from(error).during(format_args!("the disk tier in {}", cache_dir.display()))
         })?;
-        Ok(Arc::new(Cache {
+        let shared = Shared::new(state, Tiers { directory: Arc::new(directory), executors });
+        Ok(Cache {
             limits,
-            index: Mutex::new(index),
-            making_room: Default::default(),
-            fetching: Semaphore::new(CONCURRENT_FETCHES),
-            store_bytes_read: AtomicU64::new(0),
-            served: Default::default(),
-            fetches: Latencies::default(),
+            fetcher: Fetcher::new(&shared),
+            verifier: Verifier::new(&shared),
+            sweeper: Sweeper::new(&shared),
+            roll: Roll::new(&shared),
             bypass: Bypass::as_left_in(cache_dir),
-            unfilled: AtomicU64::new(0),
-            scratch_bytes: Default::default(),
-            heads: Heads::default(),
-            checking: Heads::default(),
-            writing_roll: Mutex::new(()),
-            signals,
-        }))
+            served: Default::default(),
+            shared,
+        })
     }
 
     /// Starts what the cache does unasked.
-    pub fn tend(self: &Arc<Self>, variant_ttl: Duration) {
-        tokio::spawn(self.clone().sweep(variant_ttl));
-        tokio::spawn(self.clone().keep_roll());
-        tokio::spawn(self.clone().promote());
-        tokio::spawn(self.clone().watch_disk());
+    pub fn start_background_tasks(&self, variant_ttl: Duration) {
+        tokio::spawn(self.sweeper.clone().sweep(variant_ttl));
+        tokio::spawn(sweep::probe_mappings(self.shared.clone()));
+        tokio::spawn(self.roll.clone().keep());
+        tokio::spawn(self.verifier.clone().scrub());
+        tokio::spawn(promote::promote(self.shared.clone()));
+        tokio::spawn(disk::watch_deadlines(self.shared.clone()));
+        tokio::spawn(disk::watch_errors(self.shared.clone(), self.limits.disk));
+    }
+
+    /// Starts giving memory back when others want it. `spill` is given the bytes that the cache
+    /// itself cannot.
+    pub fn yield_memory<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        spill: impl Fn(u64) -> F + Send + 'static,
+    ) {
+        tokio::spawn(pressure::yield_memory(self.shared.clone(), self.fetcher.clone(), spill));
     }
 
     /// At exit: lists the disk tier for the next start, and deletes the rest.
-    pub fn close(&self) {
-        self.write_roll();
-        self.index.lock().tiers.clear();
+    pub async fn close(&self) {
+        let (tiers, directory) = (&self.shared.tiers, self.shared.tiers.directory.clone());
+        let clear = tiers.executors.slow_disk.run(move || directory.clear());
+        let closing = async { tokio::join!(clear, self.roll.write()).0 };
+        if let Err(error) = async { tokio::time::timeout(CLOSING_DEADLINE, closing).await? }.await {
+            tracing::warn!("cannot tidy the cache directory: {error}");
+        }
+    }
+
+    pub fn space(&self) -> Space {
+        Space(self.shared.clone())
     }
 
     /// Whether the version may be read from the cache and added to it.
     pub fn takes(&self, version: &Version) -> bool {
-        version.cacheable && !self.bypass.is_on()
+        version.cacheable && !self.is_bypassed()
+    }
+
+    pub fn is_bypassed(&self) -> bool {
+        self.bypass.is_on()
+    }
+
+    /// Takes effect even if it fails.
+    pub async fn set_bypassed(&self, on: bool) -> Result<()> {
+        let switched = self.bypass.set(on, &self.shared.tiers).await;
+        self.report_signal().notify_one();
+        switched
+    }
+
+    /// Opens a split that is cached or on its way.
+    pub async fn get(&self, version: &Version, split: u32, reading: Reading<'_>) -> Option<Guard> {
+        self.takes(version).then_some(())?;
+        self.verifier.before_first_use(version.key.split(split)).await;
+        self.open_granted(|state| state.reads().open(version, split, reading)).await
+    }
+
+    /// Opens a file that is complete in one tier, for the kernel to read and map by itself.
+    pub async fn expose(&self, version: &Version, origin: Origin) -> Option<Guard> {
+        let tiers = self.takes(version).then(|| self.shared.tiers.directory.exposable())?;
+        self.open_granted(|state| state.reads().expose(version, origin, tiers)).await
+    }
+
+    async fn open_granted(&self, grant: impl FnOnce(&mut State) -> Option<Grant>) -> Option<Guard> {
+        Granted::new(&self.shared, self.shared.with(grant)?).open().await.ok()
+    }
+
+    /// Opens a split, fetching it if need be. `prefix` is its start, if the caller has read that
+    /// already. `None` if neither tier has room, as for most splits of a repeated scan.
+    pub async fn fetch(
+        &self,
+        source: &Arc<dyn Source>,
+        split: u32,
+        reading: Reading<'_>,
+        prefix: Bytes,
+    ) -> Option<Guard> {
+        self.admit(source, Request::new(source.version(), split, reading, false), prefix).await.ok()
+    }
+
+    /// Like `fetch`, but it displaces even what a repeated scan keeps, and says why it cannot.
+    pub async fn warm(
+        &self,
+        source: &Arc<dyn Source>,
+        split: u32,
+        origin: Origin,
+    ) -> Result<Guard> {
+        let request = Request::new(source.version(), split, origin.into(), true);
+        self.admit(source, request, Bytes::new()).await
+    }
+
+    async fn admit(
+        &self,
+        source: &Arc<dyn Source>,
+        request: Request<'_>,
+        prefix: Bytes,
+    ) -> Result<Guard> {
+        if !request.version.cacheable {
+            return Err(Kind::Busy.because("it is being written or is encrypted, so is not cached"));
+        } else if self.is_bypassed() {
+            return Err(Kind::Busy.because("the cache is bypassed; run `memloop bypass off`"));
+        }
+        self.verifier.before_first_use(request.version.key.split(request.split)).await;
+        self.fetcher.fetch(source, request, prefix).await
+    }
+
+    /// Reads a range straight from the store, and caches nothing.
+    pub async fn read_through(&self, source: &dyn Source, range: Range<u64>) -> Result<Bytes> {
+        self.fetcher.read_through(source, range).await
+    }
+
+    pub fn draft(&self, layout: Layout, origin: Origin) -> Draft {
+        Draft::begin(&self.shared, &self.bypass, layout, origin, None)
+    }
+
+    /// A draft that appends to the version `previous`, and takes over its copy or discards it.
+    pub async fn draft_after(&self, previous: ContentKey, layout: Layout, origin: Origin) -> Draft {
+        self.shared.probe(previous).await;
+        Draft::begin(&self.shared, &self.bypass, layout, origin, Some(previous))
+    }
+
+    /// Makes a draft the cached copy of `source`, if it is of the same shape and is the first. It
+    /// `is_private` unless the daemon itself sent these bytes to the store.
+    pub fn publish(&self, mut draft: Draft, source: &dyn Source, is_private: bool) -> bool {
+        draft.end(Some(source.version()).filter(|version| self.takes(version)), is_private)
+    }
+
+    /// Has the copy freed once its file is gone from the store.
+    pub fn watch(&self, source: &Arc<dyn Source>) {
+        self.sweeper.watch(source);
+    }
+
+    pub fn pin(&self, guard: &Guard, source: &Arc<dyn Source>) {
+        self.shared.with(|state| state.retention().pin(guard.granted.last_slot()));
+        self.watch(source);
+    }
+
+    pub fn unpin(&self, keys: &[ContentKey]) -> Moved {
+        let mut moved = Moved::default();
+        for &key in keys {
+            self.shared.with(|state| state.retention().unpin(key, &mut moved));
+            self.sweeper.review(key);
+        }
+        moved
+    }
+
+    /// Frees whatever of these versions is neither pinned nor open.
+    pub async fn evict(&self, keys: &[ContentKey]) -> Moved {
+        let mut moved = Moved::default();
+        for &key in keys {
+            self.shared.probe(key).await;
+            self.shared.with(|state| state.retention().evict(key, &mut moved));
+            tokio::task::consume_budget().await;
+        }
+        self.shared.wait_while(tier::DEADLINE, |state| state.is_freeing()).await;
+        moved
+    }
+
+    /// Frees all that is not open, pinned or not.
+    pub async fn empty(&self) -> Moved {
+        let keys = self.shared.with(|state| state.keys());
+        self.unpin(&keys);
+        self.evict(&keys).await
+    }
+
+    /// Forgets a version that the store no longer has, pinned or not.
+    pub fn discard(&self, key: ContentKey) {
+        self.shared.with(|state| state.retention().discard(key));
+        self.sweeper.review(key);
+    }
+
+    /// Keeps the cached copy of a file whose key has changed though its bytes have not.
+    pub fn rekey(&self, old: ContentKey, new: ContentKey) {
+        self.shared.with(|state| state.retention().rekey(old, new));
+        self.sweeper.rekey(old, new);
+    }
+
+    /// Replaces all holds, and starts to free what has been released.
+    pub fn set_holds(self: &Arc<Self>, holds: &Holds) {
+        fn parse<C: FromIterator<ContentKey>>(keys: &[String]) -> C {
+            keys.iter().filter_map(|key| key.parse().ok()).collect()
+        }
+        let held = Held { invariant: parse(&holds.invariant), dependent: parse(&holds.dependent) };
+        self.shared.with(|state| state.retention().set_held(held));
+        let (cache, released): (_, Vec<_>) = (self.clone(), parse(&holds.release));
+        tokio::spawn(async move { cache.evict(&released).await });
+    }
+
+    /// The whole splits of a version.
+    pub fn cached(&self, version: &Version) -> Vec<SplitState> {
+        self.shared.with(|state| state.cached(version))
+    }
+
+    pub fn note_version(&self, path: &str, key: ContentKey) {
+        self.shared.with(|state| state.note_version(path, key));
+    }
+
+    /// Why the split would be a miss, if it is one.
+    pub fn why_missing(&self, path: &str, version: &Version, split: u32) -> Miss {
+        match self.takes(version) {
+            true => self.shared.with(|state| state.why_missing(path, version.key.split(split))),
+            false => Miss::Bypassed,
+        }
     }
 
     pub fn count_served(&self, is_hit: bool, bytes: u64) {
         self.served[usize::from(is_hit)].fetch_add(bytes, Relaxed);
     }
 
-    pub fn note_version(&self, path: &str, key: ContentKey) {
-        self.index.lock().history.note_version(path, key);
-    }
-
-    /// Why the split would be a miss, if it is one.
-    pub fn why_missing(&self, path: &str, version: &Version, split: u32) -> Miss {
-        match self.takes(version) {
-            true => self.index.lock().history.why_missing(path, version.key.split(split)),
-            false => Miss::Bypassed,
-        }
-    }
-
-    /// Leases a split that is cached or on its way.
-    pub async fn lease(
-        self: &Arc<Self>,
-        version: &Version,
-        split: u32,
-        reading: Reading<'_>,
-    ) -> Option<Lease> {
-        self.takes(version).then_some(())?;
-        self.check(version.key.split(split)).await;
-        let mut index = self.index.lock();
-        let entry = index.entry_for(version, reading)?;
-        Lease::take(self, &mut index, entry, split..split + 1)
-    }
-
-    /// Leases a file that is complete in one tier, for the kernel to read and map by itself.
-    pub fn expose(self: &Arc<Self>, version: &Version) -> Option<Lease> {
-        self.takes(version).then_some(())?;
-        let (lease, usable) = {
-            let mut index = self.index.lock();
-            let entry = index.entry_for(version, Reading::default())?;
-            let lease = Lease::take(self, &mut index, entry, version.layout.splits())?;
-            let usable = lease.is_hit() && index.tiers.can_expose(lease.tier);
-            index.entry(entry).exposed |= usable;
-            (lease, usable)
-        };
-        usable.then_some(lease)
-    }
-
-    /// The complete splits of a version.
-    pub fn cached(&self, version: &Version) -> Vec<SplitState> {
-        let (index, key) = (self.index.lock(), version.key);
-        let entry = index.find(key).filter(|entry| index.entries[entry].layout == version.layout);
-        let slots = entry.map_or_else(Vec::new, |entry| index.slots(entry));
-        let states = slots.iter().map(|slot| index.state(key.split(slot.index)));
-        states.filter(|state| state.residence.is_some()).collect()
+    pub fn fetch_latencies(&self) -> &Latencies {
+        &self.fetcher.latencies
     }
 
     /// Fills in the cache's part of the node's status.
     pub fn describe(&self, status: &mut NodeStatus) {
-        let index = self.index.lock();
-        let totals = index.ledger.totals();
-        let [memory_bytes, disk_bytes] =
-            self.scratch_bytes.each_ref().map(|bytes| bytes.load(Relaxed));
-        status.scratch = Some(RegionUse { memory_bytes, disk_bytes, splits: 0 });
-        status.memory_usable_bytes = index.ledger.ceiling(Tier::Memory);
-        let used = |region: Region| RegionUse {
-            memory_bytes: totals.bytes[region as usize][Tier::Memory as usize],
-            disk_bytes: totals.bytes[region as usize][Tier::Disk as usize],
-            splits: totals.splits[region as usize],
-        };
-        let (variant, invariant) = (Some(used(Region::Variant)), Some(used(Region::Invariant)));
-        status.memory_limit_bytes = self.limits.memory;
-        status.variant_limit_bytes = self.limits.variant(Tier::Memory);
-        status.disk_limit_bytes = self.limits.disk;
-        status.regions = Some(Regions { variant, invariant });
-        status.pinned_bytes = totals.pinned;
-        status.store_bytes_read = self.store_bytes_read.load(Relaxed);
+        self.shared.with(|state| state.describe(status));
+        status.store_bytes_read = self.fetcher.bytes_read();
         [status.miss_bytes, status.hit_bytes] = self.served.each_ref().map(|n| n.load(Relaxed));
-        status.bypassed = self.bypass.is_on();
-        status.disk_fault =
-            index.disk_fault.as_ref().map(|its| its.why.clone()).unwrap_or_default();
+        status.bypassed = self.is_bypassed();
+    }
+
+    /// Wakes whoever reports to the coordinator.
+    pub fn report_signal(&self) -> &Notify {
+        &self.shared.signals.report
     }
 
     /// Starts a report to a coordinator that knows nothing, or stops reporting.
     pub fn set_reporting(&self, on: bool) {
-        let mut index = self.index.lock();
-        let keyed = index.entries.values().filter_map(|entry| Some((entry.key?, &entry.splits)));
-        let splits = keyed.flat_map(|(key, splits)| splits.keys().map(move |&i| key.split(i)));
-        index.unreported = on.then(|| splits.collect());
+        self.shared.with(|state| state.set_reporting(on));
     }
 
     /// The present state of up to `most` splits that have changed.
     pub fn take_changes(&self, most: usize) -> Vec<SplitState> {
-        let mut index = self.index.lock();
-        let Some(unreported) = &mut index.unreported else { return Vec::new() };
-        let splits: Vec<_> = unreported.extract_if(|_| true).take(most).collect();
-        if !unreported.is_empty() {
-            self.signals.report.notify_one();
-        }
-        splits.into_iter().map(|split| index.state(split)).collect()
+        self.shared.with(|state| state.take_changes(most))
     }
 }

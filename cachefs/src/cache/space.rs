@@ -1,67 +1,88 @@
-//! Space for `scratch/`, within the Variant region. It holds the only copy of its data, so every
-//! cached copy that is neither open nor pinned gives way before it is refused.
+//! Space and files for `scratch/`, within the Variant region. It holds the only copy of its data, so
+//! it waits for a slow disk, and every cached copy that is neither open nor pinned gives way to it.
 
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use memloop_proto::{Region, Tier};
+use memloop_proto::Tier;
 
-use super::Cache;
-use super::index::Index;
-use super::ledger::Claim;
+use super::disk::LONGEST_CALL;
+use super::shared::{PATIENCE, Shared};
+use super::state::{Contents, Fault, FileId, FileSpec, State};
+use super::tier::TierFile;
 use crate::store::Usage;
 
-#[derive(Clone)]
-pub struct Space(pub Arc<Cache>);
+/// By then a silent disk is out of use.
+const WAIT_FOR_ROOM: Duration = LONGEST_CALL.saturating_mul(2);
 
-fn claim(tier: Tier, bytes: u64) -> Claim {
-    Claim { region: Region::Variant, tier, bytes, held: true }
+#[derive(Clone)]
+pub struct Space(pub(super) Arc<Shared>);
+
+fn file_id(number: u64, tier: Tier) -> FileId {
+    FileId { tier, number, contents: Contents::Scratch }
 }
 
 impl Space {
-    /// In memory, else on disk. `None` if both are full.
-    pub async fn take(&self, bytes: u64) -> Option<Tier> {
-        for tier in [Tier::Memory, Tier::Disk] {
-            if self.take_in(tier, bytes).await {
-                return Some(tier);
-            }
-        }
-        for tier in [Tier::Disk, Tier::Memory] {
-            {
-                let mut index = self.0.index.lock();
-                index.spare_variant(tier, bytes).into_iter().for_each(|slot| index.free(slot));
-            }
-            if self.take_in(tier, bytes).await {
-                return Some(tier);
-            }
-        }
-        None
+    pub fn new_file_number(&self) -> u64 {
+        self.0.with(|state| state.scratch().new_file_number())
     }
 
-    pub async fn take_in(&self, tier: Tier, bytes: u64) -> bool {
-        let claim = claim(tier, bytes);
-        let attempt =
-            |index: &mut Index| index.ledger.fits(claim).then(|| index.ledger.reserve(claim));
-        let taken = self.0.with_room(claim, attempt).await.is_some();
-        self.0.scratch_bytes[tier as usize].fetch_add(if taken { bytes } else { 0 }, Relaxed);
-        taken
+    /// In memory, else on disk. `None` if both are full.
+    pub async fn take(&self, bytes: u64) -> Option<Tier> {
+        self.0.with_room(WAIT_FOR_ROOM, |state| state.scratch().take(bytes)).await
+    }
+
+    /// On disk, for bytes that are in memory.
+    pub async fn take_to_spill(&self, bytes: u64) -> bool {
+        self.0.with_room(PATIENCE, |state| state.scratch().take_to_spill(bytes)).await.is_some()
     }
 
     pub fn give_back(&self, tier: Tier, bytes: u64) {
-        self.0.index.lock().ledger.unreserve(claim(tier, bytes));
-        self.0.scratch_bytes[tier as usize].fetch_sub(bytes, Relaxed);
+        self.0.with(|state| state.scratch().give_back(tier, bytes));
     }
 
-    pub fn path(&self, number: u64, tier: Tier) -> PathBuf {
-        self.0.index.lock().tiers.scratch_path(number, tier)
+    /// Deletes a file, and gives back the `bytes` that were taken for it.
+    pub fn remove(&self, number: u64, tier: Tier, bytes: u64) {
+        self.0.with(|state| state.scratch().remove(file_id(number, tier), bytes));
     }
 
-    /// Cached copies count as free: a NodeManager shuns a directory that looks nine tenths full.
     pub fn usage(&self) -> Usage {
-        let total_bytes = self.0.limits.variant(Tier::Memory) + self.0.limits.disk;
-        let used: u64 = self.0.scratch_bytes.iter().map(|bytes| bytes.load(Relaxed)).sum();
-        let pinned = self.0.index.lock().ledger.totals().pinned;
-        Usage { total_bytes, free_bytes: total_bytes.saturating_sub(used + pinned) }
+        self.0.with(|state| state.scratch().usage())
+    }
+
+    pub async fn open(&self, number: u64, tier: Tier, is_new: bool) -> io::Result<Arc<TierFile>> {
+        let spec = FileSpec { id: file_id(number, tier), create: is_new.then_some(0) };
+        self.grow(tier, self.0.tiers.opening(spec)).await
+    }
+
+    pub async fn call<T: Send + 'static>(
+        &self,
+        tier: Tier,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        self.0.tiers.call_patiently(tier, work).await
+    }
+
+    /// For a call that needs blocks. If others have filled the disk, the cache's copies make way.
+    pub async fn grow<T: Send + 'static>(
+        &self,
+        tier: Tier,
+        work: impl FnOnce() -> io::Result<T> + Clone + Send + 'static,
+    ) -> io::Result<T> {
+        let outcome = self.call(tier, work.clone()).await;
+        let (Tier::Disk, Err(full @ Fault::Full(_))) =
+            (tier, outcome.as_ref().map_err(Fault::from))
+        else {
+            return outcome;
+        };
+        self.0.with(|state| {
+            state.disk().note_fault(tier, full);
+            state.disk().clear();
+        });
+        let is_leaving =
+            |state: &mut State| state.retention().is_probing_any() || state.is_freeing();
+        self.0.wait_while(PATIENCE, is_leaving).await;
+        self.call(tier, work).await
     }
 }

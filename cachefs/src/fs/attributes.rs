@@ -30,14 +30,14 @@ impl FileSystem {
         if !ino.is_in_store() {
             return Ok(self.own_stat(ino));
         }
-        let handle = by.and_then(|id| self.handle(id).ok());
+        let handle = by.and_then(|id| self.handles.get(id).ok());
         let (view, is_written) = {
             let mut inodes = self.inodes.lock();
             let inode = inodes.get(ino)?;
             (inode.view().filter(|view| !view.is_stale()), inode.writer.strong_count() > 0)
         };
         if let Some(view) = &view {
-            self.catch_up(who, ino, view).await;
+            self.following().catch_up(who, ino, view).await;
         }
         let shown = view.as_ref().map_or(0, |view| view.len());
         // Readers keep the version that they opened, whatever has become of its name.
@@ -73,7 +73,7 @@ impl FileSystem {
     }
 
     async fn stat_again(&self, who: &Caller, ino: Ino) -> Result<Stat> {
-        let found = async { self.stat_at(who, &self.path(ino).await?, Some(ino)).await }.await;
+        let found = async { self.stat_at(who, &self.paths.of(ino).await?, Some(ino)).await }.await;
         let mut inodes = self.inodes.lock();
         let found = found.and_then(|attr| inodes.path(ino).map(|_| attr));
         let inode = inodes.get(ino)?;
@@ -107,7 +107,7 @@ impl FileSystem {
         let Some((ino, writer)) = written else { return self.store().stat(who, path).await };
         let uncommitted = writer.uncommitted_len();
         let attr = self.store().stat(who, path).await?;
-        let stamp = (attr.len, attr.mtime);
+        let stamp = attr.stamp();
         if self.inodes.lock().get(ino).is_ok_and(|inode| inode.stored != stamp) {
             let is_replaced = self.is_replaced(who, path, &writer).await;
             let mut inodes = self.inodes.lock();
@@ -147,14 +147,14 @@ impl FileSystem {
                 inode.kernel_len.truncate(len);
                 inode.attr.len == 0 && len == 0
             };
-            match handle.map(|id| self.handle(id)).transpose()?.as_deref() {
+            match handle.map(|id| self.handles.get(id)).transpose()?.as_deref() {
                 Some(Handle::Write(open)) => {
                     self.overriding_mode(&open.who, ino, || open.writer.truncate(len)).await?;
                 }
                 Some(_) => return Err(Kind::BadHandle.into()),
                 None => self.writer_for(who, ino, true).await?.truncate(len).await?,
             }
-            self.settle_readers(who, ino).await;
+            self.following().settle_readers(who, ino).await;
             // The kernel adds the present time, which truncating has set if it changed anything.
             changes.mtime = None;
             if stays_empty && handle.is_none() {
@@ -196,7 +196,7 @@ impl FileSystem {
         if changes == Changes::default() {
             return Ok(());
         }
-        let path = self.own_path(ino).await?;
+        let path = self.paths.own(who.pid, ino).await?;
         let change = self.store().change(who, &path, changes);
         self.keeping_copy(who, Some(ino), (&path, &path), changes.mtime, change).await
     }

@@ -1,7 +1,6 @@
 //! Opening, reading, writing and closing.
 
 use std::ffi::OsStr;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -9,12 +8,15 @@ use bytes::Bytes;
 use futures::future::OptionFuture;
 use rustix::fs::OFlags;
 
+use super::backing::Backing;
+use super::control::Purpose;
 use super::inodes::{Inodes, Readers};
 use super::lineage::Lineage;
 use super::reader::Reader;
 use super::view::{Follower, View};
 use super::writer::{Commit, Writer, Writing};
-use super::{Backing, FileSystem, Handle, HandleId, Ino, Opened, Route, Stat};
+use super::{FileSystem, Handle, HandleId, Ino, Opened, Route, Stat};
+use crate::cache::Guard;
 use crate::store::{NewMode, Version};
 use crate::{Caller, Error, Kind, Result};
 
@@ -22,11 +24,38 @@ impl FileSystem {
     pub async fn open(&self, who: &Caller, ino: Ino, flags: OFlags) -> Result<Opened> {
         let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
         match ino {
-            Ino::CONTROL => Ok(self.opened(Handle::Control(Default::default()), Route::Stream)),
+            Ino::CONTROL => {
+                Ok(self.handles.open(Handle::Control(Default::default()), Route::Stream))
+            }
             _ if !ino.is_in_store() => self.open_ticket(who, ino, writes),
-            _ if writes => self.open_for_writing(who, ino, flags).await,
-            _ => self.open_for_reading(who, ino).await,
+            _ => {
+                let opened = match writes {
+                    true => self.open_for_writing(who, ino, flags).await,
+                    false => self.open_for_reading(who, ino).await,
+                };
+                self.paths
+                    .note_open(who.pid, opened.as_ref().is_err_and(|its| its.kind == Kind::Stale));
+                opened
+            }
         }
+    }
+
+    fn open_ticket(&self, who: &Caller, ino: Ino, writes: bool) -> Result<Opened> {
+        let ticket = self.control.tickets.get(who, ino)?;
+        // A passthrough handle that could write would change the cached bytes themselves.
+        if writes != matches!(ticket.purpose, Purpose::Copy(_)) {
+            return Err(Kind::Denied.into());
+        }
+        let route = match &ticket.purpose {
+            Purpose::Hit(backing, _) if self.status.has_passthrough() => {
+                Route::Kernel(backing.clone())
+            }
+            _ => Route::Direct,
+        };
+        if !writes {
+            self.status.count_open(matches!(route, Route::Kernel(_)));
+        }
+        Ok(self.handles.open(Handle::Ticket(ticket), route))
     }
 
     /// The kernel answers ESTALE by looking the name up again, and gets a new inode.
@@ -43,11 +72,11 @@ impl FileSystem {
     }
 
     async fn open_for_reading(&self, who: &Caller, ino: Ino) -> Result<Opened> {
-        if let Some(opened) = self.open_trusted(who, ino) {
+        if let Some(opened) = self.open_trusted(who, ino).await {
             return Ok(opened);
         }
         loop {
-            let path = self.own_path(ino).await?;
+            let path = self.paths.own(who.pid, ino).await?;
             let known = self.inodes.lock().get(ino)?.writer.clone();
             let (asked, writer) = (Instant::now(), known.upgrade());
             // Only one who may read the file may make its writer wait.
@@ -61,6 +90,7 @@ impl FileSystem {
             let source = self.store().open(who, &path).await?;
             source.check_readable()?;
             let version = source.version().clone();
+            let mut exposed = self.expose(who, ino, &version).await;
             let view = {
                 let mut inodes = self.inodes.lock();
                 let is_retired = inodes.is_retired(ino);
@@ -77,19 +107,20 @@ impl FileSystem {
                     return Err(Kind::Stale.because("the inode is in use for another version"));
                 }
                 let lineage = lineage.inspect(|lineage| lineage.end_unless_at(Some(&version)));
-                inode.allowed =
-                    (writer.is_none() && !is_retired).then(|| (who.uid, asked, version.clone()));
-                self.join(&mut inodes, ino, &version, lineage, true)
+                let may_trust = writer.is_none() && !is_retired && !self.metadata_ttl.is_zero();
+                inode.allowed = may_trust.then(|| Box::new((who.uid, asked, version.clone())));
+                join(&mut inodes, ino, &version, lineage, &mut exposed, true)
             };
-            drop(path);
+            drop((path, exposed));
             let view = view.ok_or_else(|| self.start_over(ino))?;
             if let Some((mut paused, writer)) = paused.take().zip(writer.as_ref()) {
                 paused.lead(&view.lineage);
                 view.lineage.written_by(writer);
             }
-            self.catch_up(who, ino, &view).await;
-            let shown = self.show_length(who, ino, &view, source.clone()).await;
-            let reader = view.backing.is_none().then(|| Reader::new(&self.backend.cache, source));
+            self.following().catch_up(who, ino, &view).await;
+            let shown = self.following().show_length(who, ino, &view, source.clone()).await;
+            let reader =
+                view.backing.is_none().then(|| Reader::new(&self.backend, who.uid, source));
             let opened = self.opened_on(view, Follower::new(who, reader));
             // A new inode starts with the present length.
             if shown.is_err() {
@@ -101,64 +132,45 @@ impl FileSystem {
     }
 
     /// Opens by passthrough what the store has allowed `who` within the metadata's time to live.
-    fn open_trusted(&self, who: &Caller, ino: Ino) -> Option<Opened> {
+    async fn open_trusted(&self, who: &Caller, ino: Ino) -> Option<Opened> {
+        let trusted = |inodes: &mut Inodes| {
+            let inode = inodes.get(ino).ok()?;
+            let (uid, when, version) = inode.allowed.as_deref()?;
+            let lineage = inode.lineage.upgrade();
+            let is_trusted = *uid == who.uid
+                && when.elapsed() < self.metadata_ttl
+                && !inode.kernel_len.may_be_below(version.layout.len)
+                && lineage.as_ref().is_none_or(|lineage| lineage.tip().is(version));
+            is_trusted.then(|| (version.clone(), lineage))
+        };
+        let (wanted, _) = trusted(&mut self.inodes.lock())?;
+        let mut exposed = self.expose(who, ino, &wanted).await;
         let mut inodes = self.inodes.lock();
-        let inode = inodes.get(ino).ok()?;
-        let (uid, when, version) = inode.allowed.clone()?;
-        let lineage = inode.lineage.upgrade();
-        let is_trusted = uid == who.uid
-            && when.elapsed() < self.metadata_ttl
-            && !inode.kernel_len.may_be_below(version.layout.len)
-            && lineage.as_ref().is_none_or(|lineage| lineage.tip().is(&version));
-        let view = is_trusted.then(|| self.join(&mut inodes, ino, &version, lineage, false))??;
+        let (version, lineage) = trusted(&mut inodes).filter(|(now, _)| now.key == wanted.key)?;
+        let view = join(&mut inodes, ino, &version, lineage, &mut exposed, false)?;
         Some(self.opened_on(view, Follower::new(who, None)))
     }
 
-    /// Adds a reader of `version` to the inode, unless its other readers see something else.
-    fn join(
-        &self,
-        inodes: &mut Inodes,
-        ino: Ino,
-        version: &Version,
-        lineage: Option<Arc<Lineage>>,
-        may_page: bool,
-    ) -> Option<Arc<View>> {
-        let (len, is_written) = (version.layout.len, inodes.is_written(ino));
-        let inode = inodes.get(ino).ok()?;
-        if !inode.kernel_len.suits_reader_of(len) {
-            return None;
-        }
-        let lineage = lineage.filter(|lineage| !lineage.has_ended());
-        let lineage = lineage.unwrap_or_else(|| Lineage::starting_at(version, ino));
-        let view = inode.view().unwrap_or_else(|| {
-            let passes = !is_written && self.passthrough.load(Relaxed);
-            let lease = passes.then(|| self.backend.cache.expose(version)).flatten();
-            let backing = lease.map(|lease| lineage.share(Backing::new(lease, len)));
-            View::new(lineage.clone(), backing, len)
-        });
-        let fits = if view.backing.is_some() { view.len() == len } else { may_page };
-        if !fits || !Arc::ptr_eq(&view.lineage, &lineage) {
-            return None;
-        }
-        (inode.attr, inode.lineage) = (version.attr, Arc::downgrade(&lineage));
-        inode.kernel_len.tell(len);
-        inode.readers.get_or_insert_with(|| Readers { view: view.clone(), count: 0 }).count += 1;
-        Some(view)
+    /// The version's cached file, if the inode's next reader would be the first to be given it.
+    async fn expose(&self, who: &Caller, ino: Ino, version: &Version) -> Option<Guard> {
+        let is_wanted = self.status.has_passthrough() && {
+            let mut inodes = self.inodes.lock();
+            !inodes.is_written(ino) && inodes.get(ino).ok()?.readers.is_none()
+        };
+        is_wanted.then_some(())?;
+        self.backend.cache.expose(version, self.backend.origin(who.uid)).await
     }
 
     fn opened_on(&self, view: Arc<View>, follower: Follower) -> Opened {
         let route = match &view.backing {
             Some(backing) => {
-                self.passthrough_opens.fetch_add(1, Relaxed);
                 self.backend.cache.count_served(true, view.len());
                 Route::Kernel(backing.clone())
             }
-            None => {
-                self.daemon_opens.fetch_add(1, Relaxed);
-                Route::PageCache
-            }
+            None => Route::PageCache,
         };
-        self.opened(Handle::Read(view, follower), route)
+        self.status.count_open(view.backing.is_some());
+        self.handles.open(Handle::Read(view, follower), route)
     }
 
     /// The inode's writer, once the store has let `who` write. A new writer, or one that is about to
@@ -169,7 +181,8 @@ impl FileSystem {
         ino: Ino,
         truncates: bool,
     ) -> Result<Arc<Writer>> {
-        let mut sink = self.store().open_sink(who, &self.path(ino).await?).await?;
+        let mut sink =
+            self.store().open_sink(who, &self.paths.to_open(who.pid, ino).await?).await?;
         let (mut failed, mut is_retry) = (Weak::new(), false);
         loop {
             let current = {
@@ -224,10 +237,10 @@ impl FileSystem {
 
     async fn open_for_writing(&self, who: &Caller, ino: Ino, flags: OFlags) -> Result<Opened> {
         if !flags.contains(OFlags::WRONLY) {
-            self.store().open(who, &self.path(ino).await?).await?;
+            self.store().open(who, &self.paths.to_open(who.pid, ino).await?).await?;
         }
         let writer = self.writer_for(who, ino, false).await?;
-        Ok(self.opened(Handle::Write(Writing::new(writer, who, flags)), Route::Write))
+        Ok(self.handles.open(Handle::Write(Writing::new(writer, who, flags)), Route::Write))
     }
 
     pub async fn create(
@@ -238,7 +251,7 @@ impl FileSystem {
         mode: NewMode,
         flags: OFlags,
     ) -> Result<(Ino, Stat, Opened)> {
-        let path = self.child_path(parent, name).await?;
+        let path = self.paths.child(parent, name).await?;
         let sink = self.store().create(who, &path, mode).await.map_err(|error| {
             // Another client has just made it. The kernel will look again, and open that.
             let race = if flags.contains(OFlags::EXCL) { Kind::Exists } else { Kind::Stale };
@@ -253,7 +266,11 @@ impl FileSystem {
         inodes.unlink(parent, name);
         let (ino, stat) = inodes.remember(parent, name, attr)?;
         inodes.get(ino)?.writer = Arc::downgrade(&writer);
-        Ok((ino, stat, self.opened(Handle::Write(Writing::new(writer, who, flags)), Route::Write)))
+        Ok((
+            ino,
+            stat,
+            self.handles.open(Handle::Write(Writing::new(writer, who, flags)), Route::Write),
+        ))
     }
 
     /// `fills_pages` is set if the bytes are for the inode's page cache.
@@ -265,8 +282,10 @@ impl FileSystem {
         size: u32,
         fills_pages: bool,
     ) -> Result<Vec<u8>> {
-        match &*self.handle(id)? {
-            Handle::Read(view, follower) => self.read_view(ino, view, follower, offset, size).await,
+        match &*self.handles.get(id)? {
+            Handle::Read(view, follower) => {
+                self.following().read(ino, view, follower, offset, size).await
+            }
             Handle::Write(open) => {
                 let view = self.inodes.lock().get(ino)?.view();
                 if fills_pages && view.is_some_and(|view| view.lineage.has_ended()) {
@@ -275,7 +294,7 @@ impl FileSystem {
                 open.writer.read(offset, size).await
             }
             Handle::Ticket(ticket) => ticket.read(offset, size).await,
-            Handle::Control(exchange) => Ok(self.answer(who, exchange, size).await),
+            Handle::Control(exchange) => Ok(self.control.answer(who, exchange, size).await),
             Handle::Directory(_) => Err(Kind::IsDirectory.into()),
         }
     }
@@ -289,21 +308,21 @@ impl FileSystem {
         data: Bytes,
     ) -> Result<()> {
         let (end, offset) = (offset + data.len() as u64, (!appends).then_some(offset));
-        match &*self.handle(id)? {
+        match &*self.handles.get(id)? {
             Handle::Write(Writing { writer, who, .. }) => {
                 self.overriding_mode(who, ino, || writer.write(offset, data.clone())).await?;
                 self.inodes.lock().get(ino)?.kernel_len.write(end);
-                self.settle_readers(who, ino).await;
+                self.following().settle_readers(who, ino).await;
                 Ok(())
             }
-            Handle::Ticket(ticket) => ticket.write(offset, &data).await,
+            Handle::Ticket(ticket) => ticket.write(offset, data).await,
             Handle::Control(exchange) => exchange.lock().await.receive(&data),
             _ => Err(Kind::BadHandle.into()),
         }
     }
 
     pub async fn flush(&self, id: HandleId) -> Result<()> {
-        match &*self.handle(id)? {
+        match &*self.handles.get(id)? {
             Handle::Write(open) => open.writer.commit(Commit::Flush).await,
             _ => Ok(()),
         }
@@ -318,7 +337,7 @@ impl FileSystem {
     }
 
     pub async fn release(&self, ino: Ino, id: HandleId) -> Result<()> {
-        let (_, handle) = self.handles.remove(&id).ok_or(Kind::BadHandle)?;
+        let handle = self.handles.remove(id)?;
         match &*handle {
             Handle::Write(open) => {
                 let writer = open.writer.clone();
@@ -336,6 +355,41 @@ impl FileSystem {
         if last.is_some_and(|readers| readers.view.backing.is_none() && !readers.view.is_stale()) {
             self.kernel(|kernel| drop(kernel.forget_pages(ino, 0)));
         }
+        drop(handle);
+        self.inodes.lock().get(ino)?.tidy();
         Ok(())
     }
+}
+
+/// Adds a reader of `version` to the inode, unless its other readers see something else. The
+/// first one takes `exposed`, to read by passthrough.
+fn join(
+    inodes: &mut Inodes,
+    ino: Ino,
+    version: &Version,
+    lineage: Option<Arc<Lineage>>,
+    exposed: &mut Option<Guard>,
+    may_page: bool,
+) -> Option<Arc<View>> {
+    let (len, is_written) = (version.layout.len, inodes.is_written(ino));
+    let inode = inodes.get(ino).ok()?;
+    if !inode.kernel_len.suits_reader_of(len) {
+        return None;
+    }
+    let lineage = lineage.filter(|lineage| !lineage.has_ended());
+    let lineage = lineage.unwrap_or_else(|| Lineage::starting_at(version, ino));
+    let view = inode.view().unwrap_or_else(|| {
+        let guard = exposed.take_if(|_| !is_written);
+        let backing = guard.map(|guard| lineage.share(Backing::new(guard, len)));
+        View::new(lineage.clone(), backing, len)
+    });
+    let fits =
+        view.backing.as_ref().map_or(may_page, |its| view.len() == len && its.guard.is_sound());
+    if !fits || !Arc::ptr_eq(&view.lineage, &lineage) {
+        return None;
+    }
+    (inode.attr, inode.lineage) = (version.attr, Arc::downgrade(&lineage));
+    inode.kernel_len.tell(len);
+    inode.readers.get_or_insert_with(|| Readers { view: view.clone(), count: 0 }).count += 1;
+    Some(view)
 }

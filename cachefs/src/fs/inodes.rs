@@ -4,37 +4,22 @@
 //! page cache or backing file. When that view will not do for a newcomer, the inode is retired: it
 //! keeps its name, but the next lookup makes a successor, which has the same writer and lineage.
 
-use std::collections::hash_map::{Entry, HashMap};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
+use indexmap::IndexMap;
+
+use super::ino::Ino;
 use super::kernel_len::KernelLen;
 use super::lineage::Lineage;
+use super::names::{Link, Names};
 use super::retries::Retries;
 use super::view::View;
 use super::writer::Writer;
 use crate::store::{Attr, Version};
 use crate::{Kind, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ino(pub u64);
-
-impl Ino {
-    pub const ROOT: Ino = Ino(1);
-    pub const DATA: Ino = Ino(2);
-    pub const HIDDEN: Ino = Ino(3);
-    pub const CONTROL: Ino = Ino(4);
-    /// In a listing, for an entry that has not been looked up.
-    pub const UNKNOWN: Ino = Ino(0xffff_ffff);
-    /// Tickets are numbered from here.
-    pub const FIRST_TICKET: Ino = Ino(1 << 62);
-
-    pub fn is_in_store(self) -> bool {
-        self == Ino::DATA || (Ino::CONTROL.0 + 1..Ino::FIRST_TICKET.0).contains(&self.0)
-    }
-}
 
 /// What the kernel is told of an inode.
 #[derive(Clone, Copy, Debug)]
@@ -53,45 +38,50 @@ pub struct Readers {
     pub count: usize,
 }
 
-pub type Link = (Ino, OsString);
-
 pub struct Inode {
     /// `None` once the name is gone, or leads elsewhere.
     link: Option<Link>,
     is_retired: bool,
     lookups: u64,
     pub attr: Attr,
-    /// The store's length and time when the name was last known to lead to the writer's file.
-    pub stored: (u64, SystemTime),
+    /// The store's `stamp` when the name was last known to lead to the writer's file.
+    pub stored: u64,
     pub readers: Option<Readers>,
     pub writer: Weak<Writer>,
     pub lineage: Weak<Lineage>,
     pub kernel_len: KernelLen,
     /// The last open that the store allowed: who, when, and of what.
-    pub allowed: Option<(u32, Instant, Version)>,
+    pub allowed: Option<Box<(u32, Instant, Version)>>,
 }
 
 pub struct Inodes {
-    inodes: HashMap<Ino, Inode>,
-    /// Each name's inodes, oldest first. All but the last are retired.
-    children: HashMap<Link, Vec<Ino>>,
+    inodes: IndexMap<Ino, Inode>,
+    /// Of a name's inodes, all but the newest are retired.
+    names: Names,
     last: u64,
     pub retries: Retries,
 }
 
 impl Inode {
-    fn new(link: Option<Link>, attr: Attr) -> Self {
+    fn new(attr: Attr) -> Self {
         Inode {
-            link,
+            link: None,
             is_retired: false,
             lookups: 0,
             attr,
-            stored: (attr.len, attr.mtime),
+            stored: attr.stamp(),
             readers: None,
             writer: Weak::new(),
             lineage: Weak::new(),
             kernel_len: KernelLen::default(),
             allowed: None,
+        }
+    }
+
+    /// A weak reference keeps its target's memory, and most inodes lie idle.
+    pub fn tidy(&mut self) {
+        if self.lineage.strong_count() == 0 {
+            self.lineage = Weak::new();
         }
     }
 
@@ -129,10 +119,10 @@ impl Inode {
 
 impl Inodes {
     pub fn new(root: Attr) -> Self {
-        let inodes = HashMap::from([(Ino::DATA, Inode::new(None, root))]);
+        let inodes = IndexMap::from([(Ino::DATA, Inode::new(root))]);
         Inodes {
             inodes,
-            children: HashMap::new(),
+            names: Names::default(),
             last: Ino::CONTROL.0,
             retries: Retries::default(),
         }
@@ -143,7 +133,31 @@ impl Inodes {
     }
 
     pub fn child(&self, parent: Ino, name: &OsStr) -> Option<Ino> {
-        self.children.get(&(parent, name.to_owned()))?.last().copied()
+        self.namesakes((parent, name)).max_by_key(|ino| ino.0)
+    }
+
+    fn namesakes(&self, link: (Ino, &OsStr)) -> impl Iterator<Item = Ino> {
+        let has_link = move |ino: &Ino| {
+            self.inodes[ino].link.as_ref().is_some_and(|(parent, name)| (*parent, &**name) == link)
+        };
+        self.names.candidates(link).filter(has_link)
+    }
+
+    /// With the inode itself, unless it has no name.
+    fn namesakes_of(&self, ino: Ino) -> impl Iterator<Item = Ino> {
+        let link = self.inodes.get(&ino).and_then(|inode| inode.link.as_ref());
+        link.into_iter().flat_map(|(parent, name)| self.namesakes((*parent, name)))
+    }
+
+    fn set_link(&mut self, ino: Ino, link: Option<Link>) {
+        let Some(inode) = self.inodes.get_mut(&ino) else { return };
+        inode.allowed = None;
+        if let Some(old) = std::mem::replace(&mut inode.link, link) {
+            self.names.remove(&old, ino);
+        }
+        if self.inodes[&ino].link.is_some() {
+            self.names.add(ino, |ino| self.inodes[&ino].link.as_ref().expect("it has a name"));
+        }
     }
 
     pub fn path(&self, mut ino: Ino) -> Result<PathBuf> {
@@ -151,7 +165,7 @@ impl Inodes {
         while ino != Ino::DATA {
             let link = self.inodes.get(&ino).and_then(|inode| inode.link.as_ref());
             let (parent, name) = link.ok_or(Kind::Stale)?;
-            names.push(name);
+            names.push(&**name);
             ino = *parent;
         }
         Ok(names.iter().rev().collect())
@@ -170,7 +184,8 @@ impl Inodes {
 
     /// What the kernel is about to be told.
     pub fn stat(&mut self, ino: Ino) -> Result<Stat> {
-        let inode = self.inodes.get_mut(&ino).ok_or(Kind::Stale)?;
+        let namesakes = self.namesakes_of(ino).count();
+        let inode = self.get(ino)?;
         let mut attr = inode.attr;
         if let Some(view) = inode.view().filter(|view| !view.is_stale()) {
             let newest = view.lineage.tip().version.attr;
@@ -182,7 +197,6 @@ impl Inodes {
         inode.kernel_len.tell(attr.len);
         let lineage = inode.lineage.upgrade().filter(|lineage| !lineage.has_ended());
         let number = lineage.map_or(ino, |lineage| lineage.number);
-        let namesakes = inode.link.as_ref().map_or(0, |link| self.children[link].len());
         Ok(Stat {
             attr,
             number,
@@ -198,7 +212,7 @@ impl Inodes {
         }
         let ino = match self.child(parent, name) {
             Some(ino) if !self.inodes[&ino].is_retired && self.inodes[&ino].shows(&attr) => ino,
-            predecessor => self.add((parent, name.to_owned()), attr, predecessor),
+            predecessor => self.add((parent, name.into()), attr, predecessor),
         };
         let inode = self.get(ino)?;
         inode.lookups += 1;
@@ -207,7 +221,7 @@ impl Inodes {
     }
 
     fn add(&mut self, link: Link, attr: Attr, predecessor: Option<Ino>) -> Ino {
-        let mut inode = Inode::new(Some(link.clone()), attr);
+        let mut inode = Inode::new(attr);
         if let Some(ino) = predecessor {
             self.retire(ino);
             let old = &self.inodes[&ino];
@@ -215,21 +229,16 @@ impl Inodes {
         }
         self.last += 1;
         self.inodes.insert(Ino(self.last), inode);
-        self.children.entry(link).or_default().push(Ino(self.last));
+        self.set_link(Ino(self.last), Some(link));
         Ino(self.last)
     }
 
     pub fn forget(&mut self, ino: Ino, lookups: u64) {
         let Some(inode) = self.inodes.get_mut(&ino).filter(|_| ino != Ino::DATA) else { return };
         inode.lookups = inode.lookups.saturating_sub(lookups);
-        if inode.lookups == 0
-            && let Some(link) = self.inodes.remove(&ino).and_then(|inode| inode.link)
-            && let Entry::Occupied(mut namesakes) = self.children.entry(link)
-        {
-            namesakes.get_mut().retain(|other| *other != ino);
-            if namesakes.get().is_empty() {
-                namesakes.remove();
-            }
+        if inode.lookups == 0 {
+            self.set_link(ino, None);
+            self.inodes.swap_remove(&ino);
         }
     }
 
@@ -239,9 +248,7 @@ impl Inodes {
 
     /// Those of the inode, and of the others that have its name.
     pub fn lineages(&self, ino: Ino) -> Vec<Arc<Lineage>> {
-        let link = self.inodes.get(&ino).and_then(|inode| inode.link.as_ref());
-        let namesakes = link.into_iter().flat_map(|link| &self.children[link]);
-        namesakes.filter_map(|its| self.inodes[its].lineage.upgrade()).collect()
+        self.namesakes_of(ino).filter_map(|its| self.inodes[&its].lineage.upgrade()).collect()
     }
 
     /// Whether the inode has a writer, or its name is about to get one.
@@ -277,22 +284,18 @@ impl Inodes {
     }
 
     pub fn unlink(&mut self, parent: Ino, name: &OsStr) {
-        self.relink((parent, name.to_owned()), None);
+        self.relink((parent, name), None);
     }
 
     pub fn rename(&mut self, from: (Ino, &OsStr), to: (Ino, &OsStr)) {
         self.unlink(to.0, to.1);
-        self.relink((from.0, from.1.to_owned()), Some((to.0, to.1.to_owned())));
+        self.relink(from, Some((to.0, to.1.into())));
     }
 
-    fn relink(&mut self, from: Link, to: Option<Link>) {
-        let Some(namesakes) = self.children.remove(&from) else { return };
-        for ino in &namesakes {
-            if let Some(inode) = self.inodes.get_mut(ino) {
-                (inode.link, inode.allowed) = (to.clone(), None);
-            }
+    fn relink(&mut self, from: (Ino, &OsStr), to: Option<Link>) {
+        for ino in Vec::from_iter(self.namesakes(from)) {
+            self.set_link(ino, to.clone());
         }
-        self.children.extend(to.map(|to| (to, namesakes)));
     }
 }
 

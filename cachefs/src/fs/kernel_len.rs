@@ -11,7 +11,7 @@ pub struct KernelLen {
     least: Option<u64>,
     most: u64,
     /// From the start of a truncation until a write shows that the kernel has applied it.
-    truncation: Option<Truncation>,
+    truncation: Option<Box<Truncation>>,
 }
 
 struct Truncation {
@@ -47,7 +47,7 @@ impl KernelLen {
 
     pub fn truncate(&mut self, to: u64) {
         self.may_fall_to(to);
-        self.truncation = Some(Truncation { to, most_since: 0 });
+        self.truncation = Some(Box::new(Truncation { to, most_since: 0 }));
     }
 
     /// `end` is where the kernel believes that the write has ended.

@@ -6,12 +6,19 @@
 
 use std::sync::{Arc, Weak};
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::backing::Backing;
+use super::ino::Ino;
 use super::spool::Spool;
-use super::writer::Writer;
-use super::{Backing, Ino};
 use crate::store::Version;
+
+/// A lineage's writer, as its readers need it.
+pub trait Appender: Send + Sync {
+    /// While the result lasts, the store has all that has been written, and nothing more is.
+    fn hold_still(&self) -> BoxFuture<'_, Box<dyn Send + '_>>;
+}
 
 pub struct Lineage {
     /// What `stat` calls the file, whichever inode the kernel has for it.
@@ -28,7 +35,7 @@ pub struct Tip {
     pub version: Version,
     /// With what has been written since.
     pub len: u64,
-    pub writer: Weak<Writer>,
+    pub writer: Option<Weak<dyn Appender>>,
     /// Where the bytes are once the file has been unlinked.
     pub spool: Option<Arc<Spool>>,
     pub has_ended: bool,
@@ -47,7 +54,7 @@ impl Lineage {
         let tip = Tip {
             version: version.clone(),
             len: version.layout.len,
-            writer: Weak::new(),
+            writer: None,
             spool: None,
             has_ended: false,
         };
@@ -62,8 +69,14 @@ impl Lineage {
         self.tip.lock().has_ended
     }
 
-    pub fn written_by(&self, writer: &Arc<Writer>) {
-        self.tip.lock().writer = Arc::downgrade(writer);
+    pub fn written_by(&self, writer: &Arc<impl Appender + 'static>) {
+        self.tip.lock().writer = Some(Arc::downgrade(writer) as _);
+    }
+
+    pub fn is_written_by(&self, writer: &Option<Weak<dyn Appender>>) -> bool {
+        let address =
+            |its: &Option<Weak<dyn Appender>>| its.as_ref().map(|its| its.as_ptr().addr());
+        address(&self.tip.lock().writer) == address(writer)
     }
 
     pub fn grow_to(&self, len: u64) {
@@ -99,7 +112,7 @@ impl Lineage {
     /// `new`, unless another of the lineage's inodes has that cached file already.
     pub fn share(&self, new: Arc<Backing>) -> Arc<Backing> {
         let mut shared = self.backing.lock();
-        let is_same = |old: &Arc<Backing>| Arc::ptr_eq(&old.lease.file, &new.lease.file);
+        let is_same = |old: &Arc<Backing>| old.guard.is_same_file(&new.guard);
         let backing = shared.upgrade().filter(is_same).unwrap_or(new);
         *shared = Arc::downgrade(&backing);
         backing

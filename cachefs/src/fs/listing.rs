@@ -5,9 +5,10 @@ use std::ffi::OsString;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-use super::{FileSystem, Handle, HandleId, Ino};
-use crate::store::{FileKind, Listing};
-use crate::{Caller, DATA_DIR, Kind, Result, SCRATCH_DIR};
+use super::ino::Ino;
+use super::paths::Paths;
+use crate::store::{FileKind, Listing, Store};
+use crate::{Caller, DATA_DIR, Result, SCRATCH_DIR};
 
 const WINDOW: usize = 256;
 
@@ -27,53 +28,47 @@ pub struct Cursor {
     window_offset: u64,
 }
 
-impl FileSystem {
-    pub async fn open_dir(&self, who: &Caller, ino: Ino) -> Result<HandleId> {
-        Ok(self.add_handle(Handle::Directory(self.start_listing(who, ino).await?.into())))
-    }
-
-    async fn start_listing(&self, who: &Caller, ino: Ino) -> Result<Cursor> {
+impl Cursor {
+    pub async fn start(store: &dyn Store, paths: &Paths, who: &Caller, ino: Ino) -> Result<Self> {
         let directories = |names: &'static [&str]| {
             stream::iter(names).map(|name| Ok((name.into(), FileKind::Directory)))
         };
         let entries = match ino {
             Ino::ROOT => directories(&[DATA_DIR, SCRATCH_DIR]).boxed(),
             Ino::HIDDEN => stream::empty().boxed(),
-            _ => self.store().list(who, &self.path(ino).await?).await?,
+            _ => store.list(who, &paths.of(ino).await?).await?,
         };
         let rest = directories(&[".", ".."]).chain(entries).fuse().boxed();
         Ok(Cursor { who: who.clone(), rest, window: VecDeque::new(), window_offset: 0 })
     }
 
-    pub async fn read_dir(&self, ino: Ino, id: HandleId, offset: u64) -> Result<Vec<DirEntry>> {
-        let handle = self.handle(id)?;
-        let Handle::Directory(cursor) = &*handle else { return Err(Kind::BadHandle.into()) };
-        let mut cursor = cursor.lock().await;
-        if offset < cursor.window_offset {
-            *cursor = self.start_listing(&cursor.who.clone(), ino).await?;
+    /// The entries from `offset` on, as far as the window reaches.
+    pub async fn entries_at(
+        &mut self,
+        (store, paths): (&dyn Store, &Paths),
+        ino: Ino,
+        offset: u64,
+    ) -> Result<&VecDeque<(OsString, FileKind)>> {
+        if offset < self.window_offset {
+            *self = Cursor::start(store, paths, &self.who.clone(), ino).await?;
         }
         loop {
-            while cursor.window_offset < offset && cursor.window.pop_front().is_some() {
-                cursor.window_offset += 1;
+            while self.window_offset < offset && self.window.pop_front().is_some() {
+                self.window_offset += 1;
             }
-            if cursor.window.len() >= WINDOW {
+            if self.window.len() >= WINDOW {
                 break;
             }
-            match cursor.rest.try_next().await {
-                Ok(Some(entry)) => cursor.window.push_back(entry),
+            match self.rest.try_next().await {
+                Ok(Some(entry)) => self.window.push_back(entry),
                 Ok(None) => break,
                 Err(error) => {
                     // A failed listing has ended, and must not pass for a whole one at a retry.
-                    cursor.window_offset = u64::MAX;
+                    self.window_offset = u64::MAX;
                     return Err(error);
                 }
             }
         }
-        let inodes = self.inodes.lock();
-        let entries = cursor.window.iter().zip(offset + 1..).map(|((name, kind), next_offset)| {
-            let ino = inodes.child(ino, name).unwrap_or(Ino::UNKNOWN);
-            DirEntry { ino, next_offset, name: name.clone(), kind: *kind }
-        });
-        Ok(entries.collect())
+        Ok(&self.window)
     }
 }

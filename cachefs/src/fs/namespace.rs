@@ -1,4 +1,4 @@
-//! Names: looking them up, making, removing and moving them.
+//! Names: looking them up, listing, making, removing and moving them.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use futures::future::OptionFuture;
 use rustix::fs::Access;
 
-use super::{FileSystem, Ino, Stat};
+use super::listing::{Cursor, DirEntry};
+use super::{FileSystem, Handle, HandleId, Ino, Stat};
 use crate::store::{FileKind, NewMode, Usage, Version};
 use crate::{CONTROL_FILE, Caller, DATA_DIR, HIDDEN_DIR, Kind, Result};
 
@@ -19,13 +20,14 @@ impl FileSystem {
             }
             (Ino::ROOT, Some(HIDDEN_DIR)) => Ino::HIDDEN,
             (Ino::HIDDEN, Some(CONTROL_FILE)) => Ino::CONTROL,
-            (Ino::HIDDEN, Some(name)) => self.tickets.named(who, name)?.0,
+            (Ino::HIDDEN, Some(name)) => self.control.tickets.named(who, name)?.0,
             (Ino::ROOT | Ino::HIDDEN, _) => return Err(Kind::NotFound.into()),
             _ => {
-                let path = self.child_path(parent, name).await?;
+                let path = self.paths.child(parent, name).await?;
                 let known = self.inodes.lock().child(parent, name);
-                let attr = self.stat_at(who, &path, known).await?;
-                return self.inodes.lock().remember(parent, name, attr);
+                let attr = self.stat_at(who, &path, known).await;
+                self.paths.note_lookup(who.pid, &path, attr.is_ok());
+                return self.inodes.lock().remember(parent, name, attr?);
             }
         };
         Ok((ino, self.own_stat(ino)))
@@ -41,16 +43,34 @@ impl FileSystem {
                 Err(Kind::Denied.into())
             }
             _ if !ino.is_in_store() => Ok(()),
-            _ => self.store().check_access(who, &self.path(ino).await?, access).await,
+            _ => self.store().check_access(who, &self.paths.of(ino).await?, access).await,
         }
     }
 
     pub async fn read_link(&self, who: &Caller, ino: Ino) -> Result<PathBuf> {
-        self.store().read_link(who, &self.path(ino).await?).await
+        self.store().read_link(who, &self.paths.of(ino).await?).await
     }
 
     pub async fn usage(&self) -> Result<Usage> {
         self.store().usage().await
+    }
+
+    pub async fn open_dir(&self, who: &Caller, ino: Ino) -> Result<HandleId> {
+        let cursor = Cursor::start(self.store(), &self.paths, who, ino).await?;
+        Ok(self.handles.add(Handle::Directory(cursor.into())))
+    }
+
+    pub async fn read_dir(&self, ino: Ino, id: HandleId, offset: u64) -> Result<Vec<DirEntry>> {
+        let handle = self.handles.get(id)?;
+        let Handle::Directory(cursor) = &*handle else { return Err(Kind::BadHandle.into()) };
+        let mut cursor = cursor.lock().await;
+        let entries = cursor.entries_at((self.store(), &self.paths), ino, offset).await?;
+        let inodes = self.inodes.lock();
+        let entries = entries.iter().zip(offset + 1..).map(|((name, kind), next_offset)| {
+            let ino = inodes.child(ino, name).unwrap_or(Ino::UNKNOWN);
+            DirEntry { ino, next_offset, name: name.clone(), kind: *kind }
+        });
+        Ok(entries.collect())
     }
 
     pub async fn mkdir(
@@ -60,7 +80,7 @@ impl FileSystem {
         name: &OsStr,
         mode: NewMode,
     ) -> Result<(Ino, Stat)> {
-        self.store().mkdir(who, &self.child_path(parent, name).await?, mode).await?;
+        self.store().mkdir(who, &self.paths.child(parent, name).await?, mode).await?;
         self.lookup(who, parent, name).await
     }
 
@@ -71,7 +91,7 @@ impl FileSystem {
         name: &OsStr,
         kind: FileKind,
     ) -> Result<()> {
-        let path = self.child_path(parent, name).await?;
+        let path = self.paths.child(parent, name).await?;
         let doomed = self.version_at(who, &path).await;
         self.unlinking((parent, name), self.store().remove(who, &path, kind)).await?;
         self.inodes.lock().unlink(parent, name);
@@ -86,7 +106,7 @@ impl FileSystem {
         to: (Ino, &OsStr),
         replace: bool,
     ) -> Result<()> {
-        let (old, new) = self.paths_to_rename(from, to).await?;
+        let (old, new) = self.paths.to_rename(from, to).await?;
         let doomed = self.version_at(who, &new).await;
         let rename = self.store().rename(who, &old, &new, replace);
         let moved = self.inodes.lock().child(from.0, from.1);
@@ -103,8 +123,8 @@ impl FileSystem {
         change: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         let doomed = self.inodes.lock().child(parent, name);
-        match doomed.and_then(|ino| Some((ino, self.writer_of(ino)?))) {
-            Some((ino, writer)) => writer.outlive(ino, change).await,
+        match doomed.and_then(|ino| self.writer_of(ino)) {
+            Some(writer) => writer.outlive(change).await,
             None => change.await,
         }
     }

@@ -1,29 +1,35 @@
 //! The paths on which the store is being called.
 //!
 //! The store knows a file by its path, and the kernel by its inode. While a rename is under way the
-//! two disagree, so a rename waits for the calls at or below its source, and later ones wait for it.
+//! two disagree, so a rename waits for the calls at or below its source and its target, and later
+//! ones wait for it.
 //!
-//! Against deadlock: hold one `HeldPath` at a time, and take it before any writer's lock. The
+//! Against deadlock: have one `LockedPath` at a time, and take it before any writer's lock. The
 //! table's lock comes before that of the inodes.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
 
+use super::ino::Ino;
 use super::inodes::Inodes;
-use super::{FileSystem, Ino};
+use super::reopens::Reopens;
 use crate::{Kind, Result};
 
-/// Every later call below a rename's source waits with it, so one slow file must not hold it long.
+/// Every later call below a rename's paths waits with it, so one slow file must not delay it long.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// How soon a rename notices that a reservation has lapsed.
+const POLL: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
 pub struct Paths {
+    inodes: Arc<Mutex<Inodes>>,
     table: Mutex<Table>,
     released: Notify,
 }
@@ -31,20 +37,27 @@ pub struct Paths {
 #[derive(Default)]
 struct Table {
     last_id: u64,
-    /// By holder. A rename has its source first, and then its target.
-    held: HashMap<u64, Vec<PathBuf>>,
-    /// The sources of renames, by holder.
-    moving: HashMap<u64, PathBuf>,
+    /// By holder.
+    locked: HashMap<u64, PathBuf>,
+    /// The source and the target of each rename, by holder.
+    moving: HashMap<u64, [PathBuf; 2]>,
+    reopens: Reopens,
 }
 
-/// While this lasts, up to `LONGEST_WAIT`, no rename through this mount moves the path's file.
-pub struct HeldPath<'a> {
+impl Table {
+    fn is_moving(&self, path: &Path) -> bool {
+        self.moving.values().flatten().any(|moving| path.starts_with(moving))
+    }
+}
+
+/// While this lasts, up to `LONGEST_WAIT`, no rename through this mount moves or replaces its file.
+pub struct LockedPath<'a> {
     paths: &'a Paths,
     id: u64,
     path: PathBuf,
 }
 
-impl Deref for HeldPath<'_> {
+impl Deref for LockedPath<'_> {
     type Target = Path;
 
     fn deref(&self) -> &Path {
@@ -52,10 +65,10 @@ impl Deref for HeldPath<'_> {
     }
 }
 
-impl Drop for HeldPath<'_> {
+impl Drop for LockedPath<'_> {
     fn drop(&mut self) {
         let mut table = self.paths.table.lock();
-        table.held.remove(&self.id);
+        table.locked.remove(&self.id);
         if table.moving.remove(&self.id).is_some() || !table.moving.is_empty() {
             self.paths.released.notify_waiters();
         }
@@ -63,38 +76,102 @@ impl Drop for HeldPath<'_> {
 }
 
 impl Paths {
+    pub fn new(inodes: &Arc<Mutex<Inodes>>) -> Self {
+        Paths { inodes: inodes.clone(), table: Mutex::default(), released: Notify::new() }
+    }
+
     /// Calls `attempt` now and after each release, until it gives something.
-    async fn until<T>(&self, mut attempt: impl FnMut(&mut Table) -> Option<T>) -> T {
+    async fn until<T>(
+        &self,
+        mut attempt: impl FnMut(&mut Table) -> Result<Option<T>>,
+    ) -> Result<T> {
         loop {
             let released = self.released.notified();
-            if let Some(found) = attempt(&mut self.table.lock()) {
-                return found;
+            if let Some(found) = attempt(&mut self.table.lock())? {
+                return Ok(found);
             }
             released.await;
         }
     }
 
-    /// `find` gives a path, and the target if that is to be renamed.
-    async fn hold(
+    /// A `thread` that has reserved the path goes ahead of a rename that is waiting for it.
+    async fn lock(
         &self,
-        find: impl Fn() -> Result<(PathBuf, Option<PathBuf>)>,
-    ) -> Result<(HeldPath<'_>, Option<PathBuf>)> {
+        thread: Option<u32>,
+        find: impl Fn(&Inodes) -> Result<PathBuf>,
+    ) -> Result<LockedPath<'_>> {
         let attempt = |table: &mut Table| {
-            let (path, target) = match find() {
-                Ok(found) => found,
-                Err(error) => return Some(Err(error)),
-            };
-            let all: Vec<_> = [path.clone()].into_iter().chain(target.clone()).collect();
-            if table.moving.values().any(|source| all.iter().any(|its| its.starts_with(source))) {
-                return None;
-            }
-            table.last_id += 1;
-            let id = table.last_id;
-            table.held.insert(id, all);
-            table.moving.extend(target.as_ref().map(|_| (id, path.clone())));
-            Some(Ok((HeldPath { paths: self, id, path }, target)))
+            let path = find(&self.inodes.lock())?;
+            let goes_ahead = thread.is_some_and(|thread| table.reopens.has_reserved(thread, &path));
+            Ok((goes_ahead || !table.is_moving(&path)).then(|| {
+                table.last_id += 1;
+                table.locked.insert(table.last_id, path.clone());
+                LockedPath { paths: self, id: table.last_id, path }
+            }))
         };
         self.until(attempt).await
+    }
+
+    pub async fn of(&self, ino: Ino) -> Result<LockedPath<'_>> {
+        self.lock(None, |inodes| path_of(inodes, ino)).await
+    }
+
+    pub async fn to_open(&self, thread: u32, ino: Ino) -> Result<LockedPath<'_>> {
+        self.lock(Some(thread), |inodes| path_of(inodes, ino)).await
+    }
+
+    /// See `Inodes::own_path`.
+    pub async fn own(&self, thread: u32, ino: Ino) -> Result<LockedPath<'_>> {
+        self.lock(Some(thread), |inodes| inodes.own_path(ino)).await
+    }
+
+    pub async fn child(&self, parent: Ino, name: &OsStr) -> Result<LockedPath<'_>> {
+        self.lock(None, |inodes| Ok(path_of(inodes, parent)?.join(name))).await
+    }
+
+    pub fn note_lookup(&self, thread: u32, path: &LockedPath, is_found: bool) {
+        match is_found {
+            true => self.table.lock().reopens.note_lookup(thread, path),
+            // No open will follow.
+            false => self.note_open(thread, false),
+        }
+    }
+
+    pub fn note_open(&self, thread: u32, is_stale: bool) {
+        let reopens = &mut self.table.lock().reopens;
+        match reopens.forget(thread) {
+            true => self.released.notify_waiters(),
+            false if is_stale => reopens.expect(thread),
+            false => {}
+        }
+    }
+
+    /// The two paths of a rename, once no other call is using either or anything below them.
+    /// A rename waits only for calls that came before it, so two cannot wait for each other.
+    pub async fn to_rename(
+        &self,
+        from: (Ino, &OsStr),
+        to: (Ino, &OsStr),
+    ) -> Result<(LockedPath<'_>, PathBuf)> {
+        let begin = |table: &mut Table| {
+            let inodes = self.inodes.lock();
+            let both = [path_of(&inodes, from.0)?.join(from.1), path_of(&inodes, to.0)?.join(to.1)];
+            Ok((!both.iter().any(|path| table.is_moving(path))).then(|| {
+                table.last_id += 1;
+                table.moving.insert(table.last_id, both.clone());
+                (LockedPath { paths: self, id: table.last_id, path: both[0].clone() }, both)
+            }))
+        };
+        let ((source, both), deadline) = (self.until(begin).await?, Instant::now() + LONGEST_WAIT);
+        let is_alone = |table: &mut Table| {
+            let earlier = table.moving.iter().filter(|(id, _)| **id < source.id);
+            let mut others = table.locked.values().chain(earlier.flat_map(|(_, its)| its));
+            let is_used = others.any(|other| both.iter().any(|own| other.starts_with(own)));
+            Ok((!is_used && !table.reopens.is_reserved(&both[1])).then_some(()))
+        };
+        while Instant::now() < deadline && timeout(POLL, self.until(is_alone)).await.is_err() {}
+        let [_, target] = both;
+        Ok((source, target))
     }
 }
 
@@ -103,44 +180,4 @@ fn path_of(inodes: &Inodes, ino: Ino) -> Result<PathBuf> {
         return Err(Kind::NotPermitted.because("names outside data/ and scratch/ are reserved"));
     }
     inodes.path(ino)
-}
-
-impl FileSystem {
-    async fn hold(&self, find: impl Fn(&Inodes) -> Result<PathBuf>) -> Result<HeldPath<'_>> {
-        Ok(self.paths.hold(|| Ok((find(&self.inodes.lock())?, None))).await?.0)
-    }
-
-    pub(super) async fn path(&self, ino: Ino) -> Result<HeldPath<'_>> {
-        self.hold(|inodes| path_of(inodes, ino)).await
-    }
-
-    /// See `Inodes::own_path`.
-    pub(super) async fn own_path(&self, ino: Ino) -> Result<HeldPath<'_>> {
-        self.hold(|inodes| inodes.own_path(ino)).await
-    }
-
-    pub(super) async fn child_path(&self, parent: Ino, name: &OsStr) -> Result<HeldPath<'_>> {
-        self.hold(|inodes| Ok(path_of(inodes, parent)?.join(name))).await
-    }
-
-    /// The two paths of a rename, once no other call is using the first or anything below it.
-    /// A rename waits only for calls that came before it, so two cannot wait for each other.
-    pub(super) async fn paths_to_rename(
-        &self,
-        from: (Ino, &OsStr),
-        to: (Ino, &OsStr),
-    ) -> Result<(HeldPath<'_>, PathBuf)> {
-        let find = || {
-            let inodes = self.inodes.lock();
-            let target = path_of(&inodes, to.0)?.join(to.1);
-            Ok((path_of(&inodes, from.0)?.join(from.1), Some(target)))
-        };
-        let (source, target) = self.paths.hold(find).await?;
-        let is_alone = |table: &mut Table| {
-            let others = table.held.iter().filter(|(id, _)| **id != source.id);
-            others.flat_map(|(_, all)| all).all(|its| !its.starts_with(&*source)).then_some(())
-        };
-        let _ = tokio::time::timeout(LONGEST_WAIT, self.paths.until(is_alone)).await;
-        Ok((source, target.unwrap_or_default()))
-    }
 }

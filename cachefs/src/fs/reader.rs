@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
+use super::admission::{self, Arrival};
+use super::backend::Backend;
+use super::readahead::{Buffer, Prefix};
 use crate::Result;
-use crate::cache::{Cache, Head, Lease, Reading};
+use crate::cache::{Guard, Origin};
 use crate::store::{Source, Version};
 
 /// Uncached reads go to the store in pieces of this size.
@@ -16,13 +17,14 @@ const WINDOW: u64 = 1 << 20;
 /// Two, because the kernel's readahead may overtake a read.
 const WINDOWS_KEPT: usize = 2;
 /// With small splits, readahead may reach several before the reader is back at the first.
-const HEADS_KEPT: usize = 4;
+const PREFIXES_KEPT: usize = 4;
 /// For the same reason a reader goes back and forth among this many splits.
 const REFUSALS_KEPT: usize = 4;
 
 pub struct Reader {
-    cache: Arc<Cache>,
+    backend: Arc<Backend>,
     source: Arc<dyn Source>,
+    origin: Origin,
     cursor: tokio::sync::Mutex<Cursor>,
     /// False for the mount's own reads, and for the adapter, which says itself what it has read.
     is_counted: bool,
@@ -31,11 +33,11 @@ pub struct Reader {
 
 #[derive(Default)]
 struct Cursor {
-    /// The split being read, and its lease unless it has to be read uncached.
-    split: Option<(u32, Option<Arc<Lease>>)>,
-    windows: VecDeque<(u64, Bytes)>,
-    /// Keeps the heads that this reader has read, until it goes further into their splits.
-    heads: VecDeque<(u32, Arc<Head>)>,
+    /// The split being read, and its guard unless it has to be read uncached.
+    split: Option<(u32, Option<Arc<Guard>>)>,
+    windows: VecDeque<(u64, Arc<Buffer>)>,
+    /// Keeps the prefixes that this reader has read, until it goes further into their splits.
+    prefixes: VecDeque<(u32, Arc<Prefix>)>,
     /// The last splits that found no room. To ask again would count as another read of them.
     refused: VecDeque<u32>,
     /// What has been read from the store since the last refusal.
@@ -43,10 +45,14 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn remember(&mut self, start: u64, bytes: Bytes) {
+    fn make_way_for(&mut self, start: u64) {
         self.windows.retain(|(at, _)| *at != start);
         self.windows.truncate(WINDOWS_KEPT - 1);
-        self.windows.push_front((start, bytes));
+    }
+
+    fn remember(&mut self, start: u64, buffer: Arc<Buffer>) {
+        self.make_way_for(start);
+        self.windows.push_front((start, buffer));
     }
 
     fn note_refused(&mut self, split: u32) {
@@ -60,34 +66,30 @@ impl Cursor {
         self.uncached_bytes += bytes;
         if !self.refused.is_empty() && self.uncached_bytes > 2 * split_len {
             self.refused.clear();
-            self.split.take_if(|(_, lease)| lease.is_none());
+            self.split.take_if(|(_, guard)| guard.is_none());
         }
-    }
-
-    fn window(&self, start: u64) -> Option<Bytes> {
-        self.windows.iter().find(|(at, _)| *at == start).map(|(_, bytes)| bytes.clone())
     }
 }
 
 impl Reader {
-    pub fn new(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
-        let (cache, cursor) = (cache.clone(), Default::default());
-        Reader { cache, source, cursor, is_counted: true, fetches: true }
+    pub fn new(backend: &Arc<Backend>, uid: u32, source: Arc<dyn Source>) -> Self {
+        let (origin, cursor) = (backend.origin(uid), Default::default());
+        Reader { backend: backend.clone(), source, origin, cursor, is_counted: true, fetches: true }
     }
 
-    /// A reader that adds nothing to the cache, for a version that will soon be gone.
-    pub fn without_fetching(cache: &Arc<Cache>, source: Arc<dyn Source>) -> Self {
-        Reader { fetches: false, ..Reader::new(cache, source) }
+    /// It adds nothing to the cache. For a version that will soon be gone.
+    pub fn without_fetching(self) -> Self {
+        Reader { fetches: false, ..self }
     }
 
     pub fn uncounted(self) -> Self {
         Reader { is_counted: false, ..self }
     }
 
-    /// A reader of one split that has been leased already.
-    pub fn of_split(cache: &Arc<Cache>, source: Arc<dyn Source>, split: u32, lease: Lease) -> Self {
-        let cursor = Cursor { split: Some((split, Some(Arc::new(lease)))), ..Cursor::default() };
-        Reader { cursor: cursor.into(), ..Reader::new(cache, source).uncounted() }
+    /// It starts in a split that has been opened already.
+    pub fn at_split(self, split: u32, guard: Guard) -> Self {
+        let cursor = Cursor { split: Some((split, Some(Arc::new(guard)))), ..Cursor::default() };
+        Reader { cursor: cursor.into(), ..self }
     }
 
     pub fn version(&self) -> &Version {
@@ -95,19 +97,17 @@ impl Reader {
     }
 
     /// Returns fewer bytes than asked only at the end of the file.
-    pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {
-        let layout = self.version().layout;
-        let mut data = vec![0; layout.len.saturating_sub(offset).min(size.into()) as usize];
-        let mut done = 0;
-        while done < data.len() {
-            let at = offset + done as u64;
-            let window = self.window_at(at);
-            let piece = ((window.end - at) as usize).min(data.len() - done);
-            let is_hit = self.read_in(window, at, &mut data[done..done + piece]).await?;
+    pub async fn read(&self, mut offset: u64, size: u32) -> Result<Vec<u8>> {
+        let (end, mut data) = (self.version().layout.len.min(offset + u64::from(size)), Vec::new());
+        while offset < end {
+            let window = self.window_at(offset);
+            let wanted = offset..end.min(window.end);
+            offset = wanted.end;
+            let (piece, is_hit) = self.read_in(window, wanted).await?;
             if self.is_counted {
-                self.cache.count_served(is_hit, piece as u64);
+                self.backend.cache.count_served(is_hit, piece.len() as u64);
             }
-            done += piece;
+            if data.is_empty() { data = piece } else { data.extend_from_slice(&piece) }
         }
         Ok(data)
     }
@@ -121,77 +121,80 @@ impl Reader {
         start..split.end.min(start + size)
     }
 
-    /// Returns whether it was a hit.
-    async fn read_in(&self, window: Range<u64>, offset: u64, buffer: &mut [u8]) -> Result<bool> {
-        if let Some(lease) = self.lease_for(&window).await {
-            match lease.read(offset, buffer).await {
-                Ok(()) => return Ok(lease.is_hit()),
+    /// Returns also whether it was a hit.
+    async fn read_in(&self, window: Range<u64>, wanted: Range<u64>) -> Result<(Vec<u8>, bool)> {
+        let layout = self.version().layout;
+        if let Some(guard) = self.guard_for(&window).await {
+            match guard.read(wanted.clone()).await {
+                Ok(bytes) => return Ok((bytes, guard.is_hit())),
                 Err(error) => {
                     // The store's own answer, below, says what is wrong if anything still is.
                     tracing::debug!("reading past the cache: {error}");
-                    if lease.is_hit() {
-                        self.cache.discard(self.version().key);
-                    }
-                    let split = self.version().layout.index_of(offset);
-                    self.cursor.lock().await.split = Some((split, None));
+                    self.cursor.lock().await.split = Some((layout.index_of(window.start), None));
                 }
             }
         }
+        let within = (wanted.start - window.start) as usize..(wanted.end - window.start) as usize;
         let mut cursor = self.cursor.lock().await;
-        let bytes = match cursor.window(window.start) {
-            Some(bytes) => bytes,
-            None => {
-                let bytes = self.cache.read_through(&*self.source, window.clone()).await?;
-                cursor.remember(window.start, bytes.clone());
-                let layout = self.version().layout;
-                cursor.note_uncached(bytes.len() as u64, layout.block_size.min(layout.len));
-                bytes
-            }
-        };
-        buffer.copy_from_slice(&bytes[(offset - window.start) as usize..][..buffer.len()]);
-        Ok(false)
+        let kept = cursor.windows.iter().find(|(at, _)| *at == window.start);
+        if let Some(bytes) = kept.and_then(|(_, buffer)| buffer.bytes()) {
+            return Ok((bytes[within].to_vec(), false));
+        }
+        cursor.make_way_for(window.start);
+        let buffer = self.backend.readahead.reserve(window.end - window.start);
+        let range = if buffer.is_some() { window.clone() } else { wanted };
+        let bytes = self.backend.cache.read_through(&*self.source, range).await?;
+        cursor.note_uncached(bytes.len() as u64, layout.block_size.min(layout.len));
+        let Some(buffer) = buffer else { return Ok((bytes.into(), false)) };
+        buffer.fill(bytes.clone());
+        cursor.remember(window.start, buffer);
+        Ok((bytes[within].to_vec(), false))
     }
 
-    async fn lease_for(&self, window: &Range<u64>) -> Option<Arc<Lease>> {
-        let layout = self.version().layout;
-        let split = layout.index_of(window.start);
-        let range = layout.range(split);
+    async fn guard_for(&self, window: &Range<u64>) -> Option<Arc<Guard>> {
+        let (cache, version, reading) = (&self.backend.cache, self.version(), self.origin.into());
+        let split = version.layout.index_of(window.start);
+        let range = version.layout.range(split);
         let mut cursor = self.cursor.lock().await;
         let previous = match &cursor.split {
-            Some((current, lease)) if *current == split => return lease.clone(),
+            Some((current, guard)) if *current == split => return guard.clone(),
             other => other.as_ref().map(|(previous, _)| *previous),
         };
-        let mut lease = self.cache.lease(self.version(), split, Reading::default()).await;
+        let mut guard = cache.get(version, split, reading).await;
         let may_fetch = self.fetches && !cursor.refused.contains(&split);
-        if lease.is_none() && may_fetch && self.cache.takes(self.version()) {
-            let shared = self.cache.heads.of(self.version().key.split(split));
-            cursor.heads.retain(|(of, _)| *of != split);
-            let mut head = shared.lock().await;
-            lease = self.cache.lease(self.version(), split, Reading::default()).await;
-            // A line reader runs a little past its split. That is no reason to fetch the next.
-            let just_past = window.start == range.start
-                && window.end < range.end
-                && previous.is_some_and(|previous| previous + 1 == split);
-            if lease.is_none() && just_past {
-                if head.is_empty() {
-                    *head = self.cache.read_through(&*self.source, window.clone()).await.ok()?;
+        if guard.is_none() && may_fetch && cache.takes(version) {
+            let shared = self.backend.readahead.prefixes.of(version.key.split(split));
+            cursor.prefixes.retain(|(of, _)| *of != split);
+            let mut prefix = shared.lock().await;
+            guard = cache.get(version, split, reading).await;
+            let first_bytes = prefix.as_ref().and_then(|buffer| buffer.bytes());
+            let has_run_over =
+                window.start == range.start && previous.is_some_and(|its| its + 1 == split);
+            let arrival = if has_run_over { Arrival::InPassing } else { Arrival::Unknown };
+            let allowance = admission::allowance(version.layout, window.start, arrival);
+            if guard.is_none() && allowance > 0 && window.end < range.end {
+                if first_bytes.is_none() {
+                    let buffer = self.backend.readahead.reserve(window.end - window.start)?;
+                    buffer.fill(cache.read_through(&*self.source, window.clone()).await.ok()?);
+                    *prefix = Some(buffer);
                 }
-                cursor.remember(window.start, head.clone());
-                cursor.heads.truncate(HEADS_KEPT - 1);
-                cursor.heads.push_front((split, shared.clone()));
+                cursor.remember(window.start, prefix.clone()?);
+                cursor.prefixes.truncate(PREFIXES_KEPT - 1);
+                cursor.prefixes.push_front((split, shared.clone()));
                 return None;
-            } else if lease.is_none() {
+            } else if guard.is_none() {
                 // The last split may have to give way to this one.
                 cursor.split = None;
-                let (reading, head) = (Reading::default(), head.clone());
-                lease = self.cache.fetch(&self.source, split, reading, head).await;
-                if lease.is_none() {
+                guard = cache
+                    .fetch(&self.source, split, reading, first_bytes.unwrap_or_default())
+                    .await;
+                if guard.is_none() {
                     cursor.note_refused(split);
                 }
             }
         }
-        let lease = lease.map(Arc::new);
-        cursor.split = Some((split, lease.clone()));
-        lease
+        let guard = guard.map(Arc::new);
+        cursor.split = Some((split, guard.clone()));
+        guard
     }
 }

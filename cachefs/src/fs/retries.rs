@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::Ino;
-use super::inodes::Link;
+use super::ino::Ino;
+use super::names::Link;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

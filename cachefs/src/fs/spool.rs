@@ -5,9 +5,8 @@
 use bytes::Bytes;
 use tokio::sync::Mutex;
 
-use super::Ino;
 use crate::cache::Space;
-use crate::scratch::{Content, NodeId};
+use crate::scratch::Content;
 use crate::{Kind, Result};
 
 pub struct Spool {
@@ -17,9 +16,8 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub fn new(space: Space, ino: Ino, keeps_bytes: bool) -> Self {
-        // The files of `scratch/` have the numbers below this one.
-        Spool { content: Content::new(space, NodeId::ROOT.0 + ino.0).into(), keeps_bytes }
+    pub fn new(space: Space, keeps_bytes: bool) -> Self {
+        Spool { content: Content::new(space).into(), keeps_bytes }
     }
 
     pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {

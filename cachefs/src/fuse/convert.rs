@@ -19,7 +19,7 @@ const STATFS_UNIT: u32 = 4096;
 pub fn caller(request: &Request) -> Caller {
     // The ids are absent only on an idmapped mount, which this filesystem does not allow.
     let (uid, gid) = (request.uid().unwrap_or(u32::MAX), request.gid().unwrap_or(u32::MAX));
-    Caller { uid, gid, pid: request.pid(), claim: None }
+    Caller { uid, gid, pid: request.pid(), alias: None }
 }
 
 /// The kernel carries only a number, so the reason goes to the log.
@@ -126,12 +126,12 @@ pub fn reply_open(fs: &FileSystem, ino: Ino, reply: ReplyOpen, opened: Opened) {
     let (handle, mut flags) = (FileHandle(opened.handle.0), open_flags(&opened.route));
     if let Route::Kernel(backing) = &opened.route {
         let registration =
-            backing.registration.get_or_init(|| match reply.open_backing(&*backing.lease.file) {
+            backing.registration.get_or_init(|| match reply.open_backing(backing.guard.file()) {
                 Ok(id) => Box::new(id),
                 Err(error) => {
                     tracing::warn!("the kernel refused a file for passthrough: {error}");
                     let for_good = error.kind() == std::io::ErrorKind::PermissionDenied;
-                    fs.passthrough.fetch_and(!for_good, Relaxed);
+                    fs.status.passthrough.fetch_and(!for_good, Relaxed);
                     Box::new(())
                 }
             });

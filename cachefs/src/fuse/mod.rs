@@ -123,7 +123,7 @@ impl Filesystem for Frontend {
         let passthrough = privileged
             && config.add_capabilities(InitFlags::FUSE_PASSTHROUGH).is_ok()
             && config.set_max_stack_depth(2).is_ok();
-        self.data.fs.passthrough.store(passthrough, Relaxed);
+        self.data.fs.status.passthrough.store(passthrough, Relaxed);
         Ok(())
     }
 

@@ -3,10 +3,8 @@
 //!
 //! Invariant: a page is in `placed` exactly if its space has been taken in that tier.
 
-use std::fs::{File, OpenOptions};
-use std::io;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,7 +12,7 @@ use memloop_proto::Tier;
 use rangemap::RangeMap;
 use rustix::fs::FallocateFlags;
 
-use crate::cache::{self, PAGE, Space};
+use crate::cache::{self, PAGE, Space, TierFile};
 use crate::{Kind, Result};
 
 /// Space is taken in pieces, so that a large request can be split between the tiers.
@@ -27,46 +25,41 @@ pub struct Content {
     placed: RangeMap<u64, Tier>,
     pub len: u64,
     pub allocated: u64,
+    /// Counts the calls that may have changed it.
+    pub changes: u64,
     /// By tier: whether its file has been made, and its descriptor while the file is in use.
-    files: [(bool, Option<Arc<File>>); 2],
+    files: [(bool, Option<Arc<TierFile>>); 2],
 }
 
 fn pages(range: &Range<u64>) -> Range<u64> {
     range.start / PAGE * PAGE..range.end.next_multiple_of(PAGE)
 }
 
-/// Memory is never worth a hop to another thread, and a disk may be too slow for this one.
-async fn on<T: Send + 'static>(
-    tier: Tier,
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T> {
-    Ok(if tier == Tier::Memory { work() } else { tokio::task::spawn_blocking(work).await? }?)
-}
-
 impl Content {
-    pub fn new(space: Space, number: u64) -> Self {
+    pub fn new(space: Space) -> Self {
         Content {
+            number: space.new_file_number(),
             space,
-            number,
             placed: RangeMap::new(),
             len: 0,
             allocated: 0,
+            changes: 0,
             files: Default::default(),
         }
     }
 
-    fn file(&mut self, tier: Tier) -> Result<Arc<File>> {
+    async fn file(&mut self, tier: Tier) -> Result<Arc<TierFile>> {
         let (made, descriptor) = &mut self.files[tier as usize];
         if let Some(file) = descriptor {
             return Ok(file.clone());
         }
-        let path = self.space.path(self.number, tier);
-        let file = OpenOptions::new().read(true).write(true).create(!*made).mode(0o600).open(path);
-        let lost =
-            |error| Kind::Store.because(format_args!("scratch/ in {}: {error}", tier.name()));
-        let file = descriptor.insert(Arc::new(file.map_err(lost)?)).clone();
+        let file = self.space.open(self.number, tier, !*made).await.map_err(|error| {
+            let is_full = error.kind() == std::io::ErrorKind::StorageFull;
+            let kind = if is_full { Kind::NoSpace } else { Kind::Store };
+            kind.because(format_args!("scratch/ in {}: {error}", tier.name()))
+        })?;
         *made = true;
-        Ok(file)
+        Ok(descriptor.insert(file).clone())
     }
 
     pub fn close_files(&mut self) {
@@ -114,7 +107,7 @@ impl Content {
         let range = offset..self.len.clamp(offset, offset + u64::from(size));
         let mut data = vec![0; (range.end - range.start) as usize];
         for (run, tier) in self.runs(&range) {
-            let file = self.file(tier)?;
+            let file = self.file(tier).await?;
             let read = move || {
                 let mut at = run.start;
                 // The tier's file ends with the last byte that was written to it.
@@ -129,7 +122,7 @@ impl Content {
                 }
                 Ok(data)
             };
-            data = on(tier, read).await?;
+            data = self.space.call(tier, read).await?;
         }
         Ok(data)
     }
@@ -138,9 +131,12 @@ impl Content {
         let range = offset..offset + data.len() as u64;
         self.place(pages(&range)).await?;
         for (run, tier) in self.runs(&range) {
-            let file = self.file(tier)?;
             let piece = data.slice((run.start - offset) as usize..(run.end - offset) as usize);
-            if let Err(error) = on(tier, move || file.write_all_at(&piece, run.start)).await {
+            let write = async {
+                let file = self.file(tier).await?;
+                Ok(self.space.grow(tier, move || file.write_all_at(&piece, run.start)).await?)
+            };
+            if let Err(error) = write.await {
                 // Bytes left beyond the end would show when the file grows.
                 return self.cut(self.len).await.and(Err(error));
             }
@@ -160,8 +156,10 @@ impl Content {
     async fn cut(&mut self, len: u64) -> Result<()> {
         for tier in TIERS {
             if self.files[tier as usize].0 {
-                let file = self.file(tier)?;
-                on(tier, move || file.set_len(len.min(file.metadata()?.len()))).await?;
+                let file = self.file(tier).await?;
+                self.space
+                    .call(tier, move || file.set_len(len.min(file.metadata()?.len())))
+                    .await?;
             }
         }
         self.unplace(len.next_multiple_of(PAGE)..u64::MAX);
@@ -171,57 +169,96 @@ impl Content {
     pub async fn allocate(&mut self, range: Range<u64>) -> Result<()> {
         self.place(pages(&range)).await?;
         for (run, tier) in self.runs(&range) {
-            let (file, bytes) = (self.file(tier)?, run.end - run.start);
-            on(tier, move || {
-                Ok(rustix::fs::fallocate(file, FallocateFlags::empty(), run.start, bytes)?)
-            })
-            .await?;
+            let (file, bytes) = (self.file(tier).await?, run.end - run.start);
+            self.space
+                .grow(tier, move || {
+                    Ok(rustix::fs::fallocate(&**file, FallocateFlags::empty(), run.start, bytes)?)
+                })
+                .await?;
         }
         Ok(())
     }
 
     pub async fn punch(&mut self, range: Range<u64>) -> Result<()> {
         for (run, tier) in self.runs(&range) {
-            let file = self.file(tier)?;
-            on(tier, move || cache::punch(&file, run)).await?;
+            let file = self.file(tier).await?;
+            self.space.call(tier, move || cache::punch(&file, run)).await?;
         }
         let start = range.start.next_multiple_of(PAGE);
         self.unplace(start..start.max(range.end / PAGE * PAGE));
         Ok(())
     }
 
+    pub fn has_pages_on_disk(&self) -> bool {
+        self.placed.iter().any(|(_, &tier)| tier == Tier::Disk)
+    }
+
+    /// The work of copying a file that is all in memory to a new one on disk, for which the file itself
+    /// need not be held. It gives `None` if there is no room.
+    pub async fn copying(
+        &mut self,
+    ) -> Result<impl Future<Output = Result<Option<Content>>> + use<>> {
+        let (from, runs) = (self.file(Tier::Memory).await?, self.runs(&(0..u64::MAX)));
+        let mut copy = Content::new(self.space.clone());
+        copy.len = self.len;
+        Ok(async move {
+            for (run, _) in runs {
+                if !copy.space.take_to_spill(run.end - run.start).await {
+                    return Ok(None);
+                }
+                copy.allocated += run.end - run.start;
+                copy.placed.insert(run.clone(), Tier::Disk);
+                copy.copy_to_disk(from.clone(), run).await?;
+            }
+            copy.close_files();
+            Ok(Some(copy))
+        })
+    }
+
     /// Moves what is in memory to disk, while that has room. Returns the bytes moved.
     pub async fn spill(&mut self) -> Result<u64> {
         let mut moved = 0;
         for (run, _) in self.runs(&(0..u64::MAX)).into_iter().filter(|run| run.1 == Tier::Memory) {
-            let (from, to, bytes) =
-                (self.file(Tier::Memory)?, self.file(Tier::Disk)?, run.end - run.start);
-            if !self.space.take_in(Tier::Disk, bytes).await {
+            let (from, bytes) = (self.file(Tier::Memory).await?, run.end - run.start);
+            if !self.space.take_to_spill(bytes).await {
                 break;
             }
-            let (range, source) = (run.clone(), from.clone());
-            let copy = move || {
-                let end = source.metadata()?.len().clamp(range.start, range.end);
-                cache::scan(&source, Some(&to), range.start..end)
-            };
-            on(Tier::Disk, copy).await.inspect_err(|_| self.space.give_back(Tier::Disk, bytes))?;
+            let copied = self.copy_to_disk(from.clone(), run.clone()).await;
+            copied.inspect_err(|_| self.space.give_back(Tier::Disk, bytes))?;
             self.placed.insert(run.clone(), Tier::Disk);
+            let punched = cache::punch(&from, run);
             self.space.give_back(Tier::Memory, bytes);
-            cache::punch(&from, run)?;
+            punched?;
             moved += bytes;
         }
         Ok(moved)
+    }
+
+    /// Leaves nothing on disk if it fails, since a later write there would uncover it.
+    async fn copy_to_disk(&mut self, from: Arc<TierFile>, run: Range<u64>) -> Result<()> {
+        let to = self.file(Tier::Disk).await?;
+        let end = from.metadata()?.len().clamp(run.start, run.end);
+        for piece in cache::pieces(run.start..end) {
+            let (from, copy) = (from.clone(), to.clone());
+            let write = move || copy.write_all_at(&cache::read(&from, piece.clone())?, piece.start);
+            if let Err(error) = self.space.call(Tier::Disk, write).await {
+                self.space.call(Tier::Disk, move || cache::punch(&to, run)).await?;
+                return Err(error.into());
+            }
+        }
+        Ok(())
     }
 }
 
 impl Drop for Content {
     fn drop(&mut self) {
         self.close_files();
-        for tier in TIERS.into_iter().filter(|tier| self.files[*tier as usize].0) {
-            if let Err(error) = std::fs::remove_file(self.space.path(self.number, tier)) {
-                tracing::debug!("cannot free a file of scratch/ in {}: {error}", tier.name());
+        for tier in TIERS {
+            let runs = self.placed.iter().filter(|(_, its)| **its == tier);
+            let bytes = runs.map(|(run, _)| run.end - run.start).sum();
+            if bytes > 0 || self.files[tier as usize].0 {
+                self.space.remove(self.number, tier, bytes);
             }
         }
-        self.unplace(0..u64::MAX);
     }
 }

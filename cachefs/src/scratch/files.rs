@@ -96,6 +96,7 @@ impl Scratch {
         change: impl AsyncFnOnce(&mut Content) -> Result<()>,
     ) -> Result<bool> {
         let mut content = self.content(id)?.lock_owned().await;
+        content.changes += 1;
         let outcome = change(&mut content).await;
         let mut tree = self.tree.lock();
         let node = tree.node(id)?;
@@ -187,14 +188,32 @@ impl Scratch {
         closed.sort();
         for (_, id) in closed {
             let Ok(content) = self.content(NodeId(id)) else { continue };
-            let mut content = content.lock().await;
-            let moved = content.spill().await;
-            content.close_files();
-            match moved {
+            match spill_file(&content).await {
                 Ok(moved) if moved < bytes => bytes -= moved,
                 Ok(_) => return,
                 Err(error) => return tracing::warn!("cannot move scratch/ to disk: {error}"),
             }
         }
     }
+}
+
+/// Returns the bytes moved. A file that is all in memory stays usable meanwhile, in case the disk hangs,
+/// and stays in memory if it is changed.
+pub async fn spill_file(file: &tokio::sync::Mutex<Content>) -> Result<u64> {
+    let mut content = file.lock().await;
+    if content.has_pages_on_disk() || content.allocated == 0 {
+        let moved = content.spill().await;
+        content.close_files();
+        return moved;
+    }
+    let (changes, copying) = (content.changes, content.copying().await?);
+    content.close_files();
+    drop(content);
+    let Some(copy) = copying.await? else { return Ok(0) };
+    let mut content = file.lock().await;
+    if content.changes != changes {
+        return Ok(0);
+    }
+    *content = copy;
+    Ok(content.allocated)
 }

@@ -16,6 +16,8 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 
 pub use self::content::Content;
+#[cfg(test)]
+pub use self::files::spill_file;
 pub use self::files::{Allocation, Update, When};
 pub use self::names::{Listed, New, Renaming};
 pub use self::node::{NodeId, Stat};

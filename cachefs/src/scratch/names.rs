@@ -82,7 +82,7 @@ impl Scratch {
             ),
             New::Symlink(target) => (FileType::Symlink, Body::Symlink(target.to_owned())),
             New::OpenFile | New::Node(FileType::RegularFile, _) => {
-                let content = Content::new(self.space.clone(), id.0 - NodeId::ROOT.0);
+                let content = Content::new(self.space.clone());
                 (FileType::RegularFile, Body::File(Arc::new(content.into())))
             }
             New::Node(kind, _) => (kind, Body::Nothing),

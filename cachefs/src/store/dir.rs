@@ -15,7 +15,8 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use memloop_proto::ContentKey;
 use rustix::fs::{Access, AtFlags, CWD, RenameFlags, Timespec, Timestamps, UTIME_OMIT};
 use rustix::thread::{Gid, Uid, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
-use tokio::task::spawn_blocking;
+use scopeguard::ScopeGuard;
+use tokio::runtime::Handle;
 
 use super::{
     Attr, Changes, FileKind, Layout, Listing, NewMode, Sink, Source, Store, StoreOptions, Target,
@@ -23,6 +24,8 @@ use super::{
 };
 use crate::{Caller, Error, Kind, Result};
 
+/// Long enough for an `fsync` of gigabytes.
+const DEADLINE: Duration = Duration::from_secs(180);
 const DEFAULT_BLOCK_SIZE: u64 = 16 << 20;
 const READ_SIZE: u64 = 1 << 20;
 const LISTING_PAGE: usize = 1024;
@@ -59,8 +62,15 @@ impl DirStore {
         let layout = Layout { len: metadata.len(), block_size: self.block_size };
         let target = Target { file_id: metadata.ino(), layout };
         let own = Some(key_of(&metadata));
-        Ok(Box::new(DirSink { file: Arc::new(file), who: who.clone(), target, own }))
+        let file = scopeguard::guard(Arc::new(file), close as _);
+        Ok(Box::new(DirSink { file, who: who.clone(), target, own }))
     }
+}
+
+/// The directory may be on a file server that is down.
+async fn blocking<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let late = |_| Kind::TimedOut.because(format_args!("the store did not answer in {DEADLINE:?}"));
+    Ok(tokio::time::timeout(DEADLINE, tokio::task::spawn_blocking(call)).await.map_err(late)??)
 }
 
 /// Runs `call` on a thread that has the caller's ids.
@@ -69,7 +79,7 @@ async fn as_caller<T: Send + 'static>(
     call: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let who = who.clone();
-    spawn_blocking(move || {
+    blocking(move || {
         let _ids = (!who.is_operator()).then(|| BorrowedIds::of(&who)).transpose()?;
         call()
     })
@@ -182,7 +192,7 @@ impl Store for DirStore {
     async fn list(&self, who: &Caller, path: &Path) -> Result<Listing> {
         let entries = self.at(who, path, |path| Ok(fs::read_dir(path)?)).await?;
         let pages = stream::try_unfold(entries, async |mut entries| {
-            spawn_blocking(move || {
+            blocking(move || {
                 let read =
                     entries.by_ref().take(LISTING_PAGE).collect::<std::io::Result<Vec<_>>>()?;
                 let served = |entry: &fs::DirEntry| {
@@ -286,7 +296,7 @@ impl DirSource {
 
     async fn metadata(&self) -> Result<Metadata> {
         let file = self.file.clone();
-        Ok(spawn_blocking(move || file.metadata()).await??)
+        Ok(blocking(move || file.metadata()).await??)
     }
 }
 
@@ -310,7 +320,7 @@ impl Source for DirSource {
                 file.read_exact_at(&mut chunk, offset)?;
                 Ok(Bytes::from(chunk))
             };
-            async { spawn_blocking(read).await? }
+            async { blocking(read).await? }
         });
         Ok(chunks.boxed())
     }
@@ -323,13 +333,24 @@ impl Source for DirSource {
         if same { Ok(()) } else { Err(Kind::Stale.because("the file changed while it was open")) }
     }
 
+    fn holds_descriptor(&self) -> bool {
+        true
+    }
+
     async fn is_gone(&self) -> bool {
         self.metadata().await.is_ok_and(|now| now.nlink() == 0) || self.check().await.is_err()
     }
 }
 
+/// On NFS a close waits for the file's last writes.
+fn close(file: Arc<File>) {
+    if let Ok(runtime) = Handle::try_current() {
+        runtime.spawn_blocking(move || drop(file));
+    }
+}
+
 struct DirSink {
-    file: Arc<File>,
+    file: ScopeGuard<Arc<File>, fn(Arc<File>)>,
     who: Caller,
     target: Target,
     /// The file's key after this sink's last call, unless another has changed it since `begin`.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -48,15 +49,19 @@ struct Plan {
     stalls: HashMap<Point, watch::Sender<()>>,
     counts: HashMap<Point, usize>,
     stalled: HashSet<Point>,
+    /// How long each call takes before the store hears of it.
+    delay: Duration,
 }
 
 pub struct Faults(Mutex<Plan>);
 
 impl Faults {
     pub fn new(seed: u64) -> Arc<Self> {
-        let (failures, stalls, counts, stalled) = Default::default();
+        let (failures, stalls, counts, stalled, delay) = Default::default();
         let random = fastrand::Rng::with_seed(seed);
-        Arc::new(Faults(Plan { random, most_yields: 0, failures, stalls, counts, stalled }.into()))
+        Arc::new(Faults(
+            Plan { random, most_yields: 0, failures, stalls, counts, stalled, delay }.into(),
+        ))
     }
 
     /// From now on other tasks may overtake each call, on its way there and on its way back.
@@ -66,6 +71,10 @@ impl Faults {
 
     pub fn fail(&self, call: Call, share: f64, kind: Kind) {
         self.0.lock().failures.insert(call, (share, kind));
+    }
+
+    pub fn delay(&self, delay: Duration) {
+        self.0.lock().delay = delay;
     }
 
     pub fn heal(&self) {
@@ -113,6 +122,10 @@ impl Faults {
     }
 
     async fn around<T>(&self, call: Call, real: impl Future<Output = Result<T>>) -> Result<T> {
+        let delay = self.0.lock().delay;
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
         self.pass(Point::Before(call)).await;
         let failure = {
             let plan = &mut *self.0.lock();

@@ -11,6 +11,7 @@ mod hdfs;
 pub(crate) mod memory;
 
 use std::ffi::OsString;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,6 +42,13 @@ pub struct Attr {
     pub gid: u32,
     pub mtime: SystemTime,
     pub atime: SystemTime,
+}
+
+impl Attr {
+    /// Differs once the file's length or time does.
+    pub fn stamp(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((self.len, self.mtime))
+    }
 }
 
 /// How a file divides into splits.
@@ -140,17 +148,22 @@ pub struct Usage {
 
 pub type Listing = BoxStream<'static, Result<(OsString, FileKind)>>;
 
+/// Tells the stores of one node apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StoreId(u32);
+
 #[async_trait]
 pub trait Store: Send + Sync {
     fn uri(&self) -> &str;
+    fn id(&self) -> StoreId {
+        StoreId(crc32c::crc32c(self.uri().as_bytes()))
+    }
     /// Where the root is in the store's own namespace.
     fn root(&self) -> &Path;
     /// False if rename and chmod give a file a new key.
     fn keys_survive_rename(&self) -> bool;
     /// Lets the store keep notes in the cache directory, and tidy up after a daemon that crashed.
-    fn resume(&self, _cache_dir: &Path) -> Result<()> {
-        Ok(())
-    }
+    fn resume(&self, _cache_dir: &Path) {}
 
     async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr>;
     async fn check_access(&self, who: &Caller, path: &Path, access: Access) -> Result<()>;
@@ -186,6 +199,10 @@ pub trait Source: Send + Sync {
     /// Whether the file has changed or has been deleted. False when the store does not say.
     async fn is_gone(&self) -> bool {
         self.check().await.is_err_and(|error| error.kind == Kind::Stale)
+    }
+    /// Whether it keeps one of the daemon's file descriptors open.
+    fn holds_descriptor(&self) -> bool {
+        false
     }
     /// For each split, the hosts that store it.
     async fn replica_hosts(&self) -> Result<Vec<Vec<String>>> {

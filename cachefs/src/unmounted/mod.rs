@@ -1,6 +1,7 @@
 //! The filesystem's tests that need no kernel: a node on a store in memory, called as the kernel
 //! would call it. What depends on the kernel's page cache is tested on real mounts, in `tests/`.
 
+mod disk;
 mod model;
 mod process;
 mod races;
@@ -16,7 +17,7 @@ use memloop_proto::{Describe, FileInfo, Keys, Moved, NodeStatus, Tier, Warm, ans
 use tempfile::TempDir;
 
 use self::process::Process;
-use crate::cache::Cache;
+use crate::cache::{Cache, Executors, FaultyTier, Origin};
 use crate::fs::{Backend, FileSystem};
 use crate::store::Store;
 use crate::store::faulty::{Faults, Faulty};
@@ -67,8 +68,9 @@ struct Node {
     /// As other clients reach it, past the faults.
     store: Arc<MemoryStore>,
     faults: Arc<Faults>,
+    disk: Arc<FaultyTier>,
     last_pid: AtomicU32,
-    _cache_dir: TempDir,
+    cache_dir: TempDir,
 }
 
 impl Node {
@@ -76,20 +78,23 @@ impl Node {
         let [memory, disk] = [setup.memory_blocks, setup.disk_blocks].map(|n| (n * BLOCK) as u64);
         let cache_dir = tempfile::tempdir().unwrap();
         let limits = Limits { memory, disk, variant_share: 0.5 };
-        let cache = Cache::open(limits, cache_dir.path()).unwrap();
         let (store, faults) = (Arc::new(MemoryStore::new(BLOCK as u64)), Faults::new(setup.seed));
         let root = store.stat(Caller::this_process(), Path::new("")).await.unwrap();
         let faulty = Faulty { inner: store.clone() as Arc<dyn Store>, faults: faults.clone() };
-        cache.tend(Duration::from_secs(3600));
-        let backend = Backend { store: Arc::new(faulty), cache, store_bytes_written: 0.into() };
+        let (memory, disk) = (FaultyTier::new(0), FaultyTier::new(setup.seed));
+        let executors = Executors { memory, disk: disk.clone(), slow_disk: disk.clone() };
+        let restored = Origin { owner: 0, store: store.id() };
+        let cache = Arc::new(Cache::open(limits, cache_dir.path(), restored, executors).unwrap());
+        cache.start_background_tasks(Duration::from_secs(3600));
+        let backend = Backend::new(Arc::new(faulty), cache);
         let fs = Arc::new(FileSystem::new(backend, root, NodeStatus::default(), Duration::ZERO));
-        fs.passthrough.store(setup.passthrough, Relaxed);
-        Node { fs, store, faults, last_pid: 0.into(), _cache_dir: cache_dir }
+        fs.status.passthrough.store(setup.passthrough, Relaxed);
+        Node { fs, store, faults, disk, last_pid: 0.into(), cache_dir }
     }
 
     fn process_of(&self, uid: u32) -> Process {
         let pid = self.last_pid.fetch_add(1, Relaxed);
-        Process { fs: self.fs.clone(), who: Caller { uid, gid: uid, pid, claim: None } }
+        Process { fs: self.fs.clone(), who: Caller { uid, gid: uid, pid, alias: None } }
     }
 
     fn process(&self) -> Process {
@@ -97,7 +102,7 @@ impl Node {
     }
 
     async fn call(&self, call: call::Kind) -> Result<answer::Kind> {
-        match self.fs.call_from_coordinator(call.into()).await.kind.unwrap() {
+        match self.fs.control.call_from_coordinator(call.into()).await.kind.unwrap() {
             answer::Kind::Error(why) => Err(Kind::Store.because(why)),
             answer => Ok(answer),
         }
@@ -142,7 +147,7 @@ impl Node {
 
     /// The bytes in memory and on disk.
     fn used(&self) -> [usize; 2] {
-        let status = self.fs.status();
+        let status = self.fs.status.now();
         let regions = status.regions.unwrap();
         let all = [regions.variant, regions.invariant].map(Option::unwrap);
         [all.map(|its| its.memory_bytes), all.map(|its| its.disk_bytes)]
@@ -150,12 +155,6 @@ impl Node {
     }
 
     fn fetched(&self) -> usize {
-        self.fs.status().store_bytes_read as usize
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        self.fs.backend.cache.close();
+        self.fs.status.now().store_bytes_read as usize
     }
 }

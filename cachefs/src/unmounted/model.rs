@@ -1,13 +1,15 @@
-//! Readers, writers and an operator at once, in an order that a seed decides, against a record of
+//! Readers, writers an operator and a faulty disk at once, in an order that a seed decides, against a record of
 //! what each file has held. `MODEL_SEEDS=100..5000` runs other seeds.
 
 use std::cell::RefCell;
+use std::time::Duration;
 
 use fastrand::Rng;
 use futures::future::join_all;
+use tokio::time::sleep;
 
 use super::process::{APPEND, OVERWRITE};
-use super::{BLOCK, Node, Setup, noise, settle};
+use super::{BLOCK, Node, Setup, noise};
 use crate::Kind;
 use crate::store::faulty::Call;
 
@@ -35,6 +37,16 @@ struct Run {
     histories: [RefCell<History>; FILES.len()],
 }
 
+/// The clock moves only while every task waits, and only then do the cache's own tasks run.
+async fn pause(random: &mut Rng, most_yields: u32) {
+    if random.u8(..8) == 0 {
+        sleep(Duration::from_millis(100)).await;
+    }
+    for _ in 0..random.u32(..=most_yields) {
+        tokio::task::yield_now().await;
+    }
+}
+
 impl Run {
     /// Each file has one writer, which works through the mount or past it.
     async fn write(&self, file: usize, mut random: Rng) {
@@ -58,15 +70,14 @@ impl Run {
             history.borrow_mut().finished += 1;
             let stored = self.node.store.get(name).unwrap();
             assert!(stored == [kept, new].concat(), "close means stored");
-            for _ in 0..random.u32(..400) {
-                tokio::task::yield_now().await;
-            }
+            pause(&mut random, 400).await;
         }
     }
 
     async fn read(&self, mut random: Rng) {
         let process = self.node.process();
         for _ in 0..3 * STEPS {
+            pause(&mut random, 0).await;
             let file = random.usize(..FILES.len());
             let first = self.histories[file].borrow().finished;
             let read = process.read(FILES[file]).await;
@@ -90,7 +101,15 @@ impl Run {
 
     /// Any of its calls may be refused, since the files keep changing.
     async fn operate(&self, mut random: Rng) {
+        let has_disk_faults = random.bool();
+        self.node.disk.fail(if has_disk_faults && random.bool() { 0.01 } else { 0.0 });
         for _ in 0..6 * STEPS {
+            pause(&mut random, 0).await;
+            if has_disk_faults && random.u8(..16) == 0 {
+                self.node.disk.set_frozen(true);
+                sleep(Duration::from_millis(random.u64(..3000))).await;
+                self.node.disk.set_frozen(false);
+            }
             let name = FILES[random.usize(..FILES.len())];
             match random.u8(..4) {
                 0 => _ = self.node.warm(name, random.bool()).await,
@@ -115,6 +134,7 @@ async fn run(seed: u64) {
         history.borrow_mut().states.push(State { bytes: name.as_bytes().into(), least: 0 });
     }
     run.node.faults.reorder();
+    run.node.disk.reorder();
     if random.bool() {
         for call in [Call::Read, Call::Chunk, Call::Check] {
             run.node.faults.fail(call, 0.03, INJECTED);
@@ -125,22 +145,26 @@ async fn run(seed: u64) {
     tokio::join!(writers, readers, run.operate(random.fork()));
 
     run.node.faults.heal();
+    run.node.disk.fail(0.0);
     for name in FILES {
         assert!(run.node.process().read(name).await.ok() == run.node.store.get(name));
     }
     // A fetch or a move may still be under way.
     while run.node.used() != [0, 0] {
-        run.node.fs.backend.cache.empty();
-        settle().await;
+        run.node.fs.backend.cache.empty().await;
+        sleep(Duration::from_secs(1)).await;
     }
 }
 
-#[tokio::test]
-async fn every_reader_gets_what_its_file_has_held_and_no_space_is_lost() {
+#[test]
+fn every_reader_gets_what_its_file_has_held_and_no_space_is_lost() {
     let seeds = std::env::var("MODEL_SEEDS").unwrap_or("0..100".into());
     let (first, end) = seeds.split_once("..").expect("MODEL_SEEDS is FIRST..END");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let ended = tokio::time::timeout(std::time::Duration::from_secs(60), run(seed)).await;
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        let in_time = async { tokio::time::timeout(Duration::from_secs(300), run(seed)).await };
+        let ended = runtime.unwrap().block_on(in_time);
         ended.expect("calls wait for each other, or the emptied cache still counts some bytes");
     }
 }

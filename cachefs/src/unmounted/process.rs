@@ -70,6 +70,8 @@ impl Process {
             }
             found => found?.0,
         };
+        // Others may come between the two requests.
+        tokio::task::yield_now().await;
         let file = self.file(ino, fs.open(who, ino, flags).await?, flags);
         if flags.contains(OFlags::TRUNC)
             && let Err(error) = fs.set_attributes(who, ino, None, Some(0), Changes::default()).await
@@ -82,7 +84,7 @@ impl Process {
     fn file(&self, ino: Ino, Opened { handle, route }: Opened, flags: OFlags) -> File {
         let backing = match route {
             Route::Kernel(backing) => {
-                let path = format!("/proc/self/fd/{}", backing.lease.file.as_raw_fd());
+                let path = format!("/proc/self/fd/{}", backing.guard.file().as_raw_fd());
                 Some(std::fs::File::open(path).unwrap())
             }
             _ => None,

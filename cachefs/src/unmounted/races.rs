@@ -1,16 +1,19 @@
 //! Races by name: one call is stalled at a chosen point while another runs.
 
-use futures::future::try_join_all;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
 use memloop_proto::Tier;
 use rustix::fs::OFlags;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::process::{APPEND, OVERWRITE, READ};
 use super::{BLOCK, Node, Setup, kind_of, noise, settle};
 use crate::fs::Ino;
 use crate::store::faulty::Call;
 use crate::store::faulty::Point::{After, Before};
-use crate::{Kind, Result};
+use crate::{Caller, Kind, Result};
 
 #[tokio::test]
 async fn readers_that_miss_together_share_one_fetch() -> Result<()> {
@@ -64,7 +67,7 @@ async fn a_file_that_is_deleted_while_it_is_pinned_leaves_nothing() -> Result<()
             node.faults.interleave(node.warm("f", true), point, process.unlink("f")).await;
         deleted?;
         assert_eq!(pinned.is_ok(), point == After(Call::Check), "{point:?}");
-        assert_eq!((node.used(), node.fs.status().pinned_bytes), ([0, 0], 0), "{point:?}");
+        assert_eq!((node.used(), node.fs.status.now().pinned_bytes), ([0, 0], 0), "{point:?}");
     }
     Ok(())
 }
@@ -131,6 +134,31 @@ async fn a_stalled_call_does_not_hold_up_a_rename_for_ever() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn an_open_succeeds_while_its_file_is_replaced_again_and_again() -> Result<()> {
+    for (seed, flags) in (0..90).zip([READ, APPEND, OFlags::RDWR].into_iter().cycle()) {
+        let node = Node::start(Setup { seed, ..Setup::ROOMY }).await;
+        node.store.put("f", b"first");
+        node.faults.reorder();
+        let (writer, reader) = (node.process(), node.process());
+        let replace = async {
+            for len in (1..40).rev() {
+                node.store.put("new", &noise(len, 1));
+                writer.rename("new", "f").await?;
+            }
+            Result::Ok(())
+        };
+        let open = async {
+            for _ in 0..40 {
+                reader.open("f", flags).await?.close().await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(replace, open)?;
+    }
+    Ok(())
+}
+
 async fn with_directories(seed: u64) -> Result<(Node, super::Process)> {
     let node = Node::start(Setup { seed, ..Setup::ROOMY }).await;
     let process = node.process();
@@ -139,4 +167,21 @@ async fn with_directories(seed: u64) -> Result<(Node, super::Process)> {
         node.store.put(&format!("{name}/f"), format!("in {name}").as_bytes());
     }
     Ok((node, process))
+}
+
+#[tokio::test(start_paused = true)]
+async fn readers_queue_for_a_store_that_is_slow_but_not_for_one_that_is_silent() -> Result<()> {
+    for is_silent in [false, true] {
+        let node = Node::start(Setup::UNCACHED).await;
+        node.store.put("f", b"bytes");
+        let source = node.fs.backend.store.open(Caller::this_process(), "f".as_ref()).await?;
+        node.faults.delay(Duration::from_secs(if is_silent { 30 } else { 3 }));
+        node.faults.fail(Call::Read, is_silent.into(), Kind::TimedOut);
+        let (began, cache) = (Instant::now(), &node.fs.backend.cache);
+        let reads = join_all((0..1000).map(|_| cache.read_through(&*source, 0..5))).await;
+        let expected = is_silent.then_some(Kind::TimedOut);
+        assert!(reads.into_iter().all(|read| kind_of(read) == expected));
+        assert_eq!(began.elapsed() <= Duration::from_secs(60), is_silent);
+    }
+    Ok(())
 }

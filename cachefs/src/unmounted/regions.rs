@@ -4,7 +4,9 @@ use memloop_proto::Tier::{Disk, Memory};
 
 use super::process::{OVERWRITE, READ};
 use super::{BLOCK, Node, Setup, noise};
-use crate::Result;
+use crate::cache::{Origin, Reading};
+use crate::store::{Store, StoreId};
+use crate::{Caller, Result};
 
 async fn read_new(node: &Node, names: &str) -> Result<()> {
     for name in names.split(' ') {
@@ -77,5 +79,29 @@ async fn a_rename_keeps_the_copy_and_a_delete_frees_it() -> Result<()> {
     assert_eq!((node.process().read("done").await?, node.fetched()), (noise(BLOCK, 1), 0));
     node.process().unlink("done").await?;
     assert_eq!(node.used(), [0, 0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_private_copy_is_for_its_owner_and_any_copy_for_its_store() -> Result<()> {
+    let node = Node::start(Setup::ROOMY).await;
+    node.store.put("f", b"bytes");
+    let source = node.store.open(Caller::this_process(), "f".as_ref()).await?;
+    let (backend, version) = (&node.fs.backend, source.version());
+    let own = Reading { origin: backend.origin(7), is_private: true, job: None };
+    let readers = [
+        (own, true),
+        (Reading { is_private: false, ..own }, false),
+        (Reading { origin: backend.origin(8), ..own }, false),
+        (Reading { origin: Origin { store: StoreId::default(), ..own.origin }, ..own }, false),
+    ];
+    for (reading, is_served) in readers {
+        backend.cache.discard(version.key);
+        let empty = crate::store::Layout { len: 0, ..version.layout };
+        let mut draft = backend.cache.draft(empty, own.origin);
+        draft.append("bytes".into()).await;
+        assert!(backend.publish(draft, &source, true));
+        assert_eq!(backend.cache.get(version, 0, reading).await.is_some(), is_served);
+    }
     Ok(())
 }

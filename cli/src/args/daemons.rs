@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use memloop_proto::listen::Listen;
+use memloop_net::listen::Listen;
 
 use super::{AccessArgs, DEFAULT_COORDINATOR, HdfsArgs, SecretArgs, StateArgs};
 use crate::units;

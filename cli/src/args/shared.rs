@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use memloop_cachefs::store::StoreOptions;
-use memloop_proto::client::{Contact, Secret};
+use memloop_net::client::{Contact, Secret};
 
 use super::DEFAULT_COORDINATOR;
 use crate::{places, units};

@@ -18,7 +18,7 @@ pub async fn run(args: CoordinatorArgs) -> anyhow::Result<()> {
         ServeError::Unguarded(_) => Usage(error.to_string()).into(),
         ServeError::Listen(..) | ServeError::Tls(..) => anyhow::Error::from(error),
     })?;
-    output::start_logging();
+    let _log = output::start_logging();
     let addresses: Vec<_> = server.addresses()?.iter().map(ToString::to_string).collect();
     tracing::info!("listening on {}", addresses.join(" and "));
     super::announce_ready();

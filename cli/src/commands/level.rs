@@ -23,7 +23,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
         node: node_name::choose(args.node_name, args.coordinator.is_some())?,
         coordinator: args.coordinator.as_deref().map(contact).transpose()?,
     };
-    output::start_logging();
+    let _log = output::start_logging();
     super::raise_file_limit();
     let stop = super::stop_signal()?;
     let leveler = Leveler::start(options)?;

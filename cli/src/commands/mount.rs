@@ -39,7 +39,7 @@ pub async fn run(args: Box<MountArgs>) -> Result<()> {
         daemon.serve_until(async {}).await?;
         return Err(error);
     }
-    output::start_logging();
+    let _log = output::start_logging();
     tracing::info!("mounted on {}", output::plain(mountpoint.display()));
     super::announce_ready();
     Ok(daemon.serve_until(stop).await?)
@@ -67,7 +67,13 @@ async fn start_daemon() -> Result<()> {
 
 fn detach(log: &Path) -> Result<()> {
     let mut how = OpenOptions::new();
-    let log = how.append(true).create(true).mode(0o600).open(log).context("cannot open the log")?;
+    let log = match how.append(true).create(true).mode(0o600).open(log) {
+        Err(error) if error.kind() == std::io::ErrorKind::StorageFull => {
+            output::say(format_args!("there will be no log: {}: {error}", log.display()));
+            File::create("/dev/null")?
+        }
+        opened => opened.context("cannot open the log")?,
+    };
     rustix::process::setsid()?;
     std::env::set_current_dir("/")?;
     output::print("mounted")?;

@@ -5,6 +5,7 @@ use std::io::Seek;
 use std::os::unix::process::CommandExt;
 
 use anyhow::anyhow;
+use memloop_proto::{LoopOrder, Variable};
 use rustix::fs::MemfdFlags;
 
 use crate::args::RunArgs;
@@ -19,13 +20,21 @@ const LOCALE_VARIABLE: &str = "LC_ALL";
 const DRIVER_LOCALE: &str = "C.UTF-8";
 
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
-    let mut order = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
-    order["directory"] = serde_json::to_value(std::path::absolute(&args.file)?.parent())?;
-    order["resume"] = args.resume.into();
-    order["dry_run"] = args.dry_run.into();
-    order["json"] = args.json.into();
-    let locale = std::env::var(LOCALE_VARIABLE).ok();
-    order["user_environment"] = serde_json::json!([{ "name": LOCALE_VARIABLE, "value": locale }]);
+    let declared = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
+    let file = std::path::absolute(&args.file)?;
+    let directory = file.parent().and_then(|directory| directory.to_str());
+    let locale =
+        Variable { name: LOCALE_VARIABLE.into(), value: std::env::var(LOCALE_VARIABLE).ok() };
+    let order = LoopOrder {
+        directory: directory
+            .ok_or_else(|| anyhow!("{}: the path is not UTF-8", file.display()))?
+            .into(),
+        user_environment: vec![locale],
+        resume: args.resume,
+        dry_run: args.dry_run,
+        json: args.json,
+        ..declared
+    };
 
     let mut input = File::from(rustix::fs::memfd_create("loop", MemfdFlags::CLOEXEC)?);
     serde_json::to_writer(&input, &order)?;

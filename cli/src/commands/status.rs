@@ -64,10 +64,12 @@ fn hit_rate(node: &NodeStatus) -> String {
 }
 
 fn state(node: &NodeStatus) -> String {
-    match &*node.disk_fault {
-        _ if node.bypassed => "bypassed".into(),
-        "" => "serving".into(),
-        why => format!("disk out of use: {why}"),
+    let health = if node.disk_is_suspect { "suspect" } else { "out of use" };
+    match (node.bypassed, &*node.disk_fault) {
+        (false, "") => "serving".into(),
+        (true, "") => "bypassed".into(),
+        (false, why) => format!("disk {health}: {why}"),
+        (true, why) => format!("bypassed; disk {health}: {why}"),
     }
 }
 

@@ -7,10 +7,10 @@ mod vars;
 
 use std::str::FromStr;
 
-use serde_json::{Value as Json, json};
+use memloop_proto::{CounterName, LoopOrder, LoopPath, LoopStep, LoopStop};
 use toml::{Spanned, Value};
 
-use self::schema::{Command, Loop, Step, Stop, Text, Versioned};
+use self::schema::{Command, Counter, Loop, Step, Stop, Text, Versioned};
 use self::vars::Vars;
 use crate::Usage;
 use crate::text_file::TextFile;
@@ -19,7 +19,7 @@ const VERSION: i64 = 1;
 const MOST_STEPS: usize = 200;
 
 /// `set` overrides the file's variables.
-pub fn read(file: &TextFile, set: &[(String, String)]) -> Result<Json, Usage> {
+pub fn read(file: &TextFile, set: &[(String, String)]) -> Result<LoopOrder, Usage> {
     match file.toml::<Versioned>()?.version {
         None => return Err(file.fault(0, "a loop's file starts with `version = 1`")),
         Some(version) if *version.get_ref() != VERSION => {
@@ -47,6 +47,10 @@ fn as_text(value: &Value) -> Result<String, String> {
     }
 }
 
+fn counter_name(Counter { group, name }: &Counter) -> CounterName {
+    CounterName { group: group.clone(), name: name.clone() }
+}
+
 struct Reader<'a> {
     file: &'a TextFile,
     declared: &'a Loop,
@@ -54,7 +58,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn order(&self) -> Result<Json, Usage> {
+    fn order(&self) -> Result<LoopOrder, Usage> {
         let Loop { name, max_iterations, invariant, show_counters, step, stop, .. } = self.declared;
         if !(1..=MOST_STEPS).contains(&step.len()) {
             let why = format_args!("a loop has from 1 to {MOST_STEPS} [[step]] tables");
@@ -65,35 +69,37 @@ impl Reader<'_> {
         }
         let iterations = "max_iterations must be a whole number of at least 1";
         let stem = self.file.path.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(json!({
-            "version": VERSION,
-            "name": name.as_deref().unwrap_or(&stem),
-            "max_iterations": self.number(max_iterations, 1, |&n| n >= 1, iterations)?,
-            "invariant": self.paths(invariant)?,
-            "show_counters": show_counters,
-            "steps": step.iter().map(|step| self.step(step)).collect::<Result<Vec<_>, _>>()?,
-            "stop": stop.as_ref().map(|stop| self.stop(stop)).transpose()?,
-        }))
+        Ok(LoopOrder {
+            version: VERSION as u32,
+            name: name.as_deref().unwrap_or(&stem).into(),
+            // Java's integers are signed.
+            max_iterations: self.number(max_iterations, 1_i32, |&n| n >= 1, iterations)? as u32,
+            invariant: self.paths(invariant)?,
+            show_counters: show_counters.iter().map(counter_name).collect(),
+            steps: step.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
+            stop: stop.as_ref().map(|stop| self.stop(stop)).transpose()?,
+            ..LoopOrder::default()
+        })
     }
 
-    fn step(&self, step: &Step) -> Result<Json, Usage> {
+    fn step(&self, step: &Step) -> Result<LoopStep, Usage> {
         if self.step_named(&step.name)?.name.span() != step.name.span() {
             return Err(self.fault(&step.name, format!("two steps are named '{}'", step.name)));
         }
         step.after.iter().try_for_each(|name| self.step_named(name).map(drop))?;
-        Ok(json!({
-            "name": step.name,
-            "origin": self.fault(&step.name, "").0,
-            "command": self.command(&step.command)?,
-            "inputs": self.paths(&step.inputs)?,
-            "output": step.output.as_ref().map(|path| self.path(path)).transpose()?,
-            "reuse_map_output": self.paths(&step.reuse_map_output)?,
-            "after": step.after,
-            "keep": step.keep,
-        }))
+        Ok(LoopStep {
+            name: step.name.to_string(),
+            origin: self.fault(&step.name, "").0,
+            command: self.command(&step.command)?,
+            inputs: self.paths(&step.inputs)?,
+            output: step.output.as_ref().map(|path| self.path(path)).transpose()?,
+            reuse_map_output: self.paths(&step.reuse_map_output)?,
+            after: step.after.iter().map(Text::to_string).collect(),
+            keep: step.keep,
+        })
     }
 
-    fn stop(&self, table: &Spanned<Stop>) -> Result<Json, Usage> {
+    fn stop(&self, table: &Spanned<Stop>) -> Result<LoopStop, Usage> {
         let Stop { step, distance, counter, command, threshold } = table.get_ref();
         let kinds = [distance.is_some(), counter.is_some(), command.is_some()];
         if kinds.iter().filter(|&&given| given).count() != 1 {
@@ -106,13 +112,13 @@ impl Reader<'_> {
             None => return Err(self.fault(table, "[stop] must name the `step` to measure")),
         };
         let finite = |number: &f64| number.is_finite();
-        Ok(json!({
-            "step": measured.name,
-            "distance": distance,
-            "counter": counter,
-            "command": command.as_ref().map(|command| self.command(command)).transpose()?,
-            "threshold": self.number(threshold, 0.0, finite, "threshold must be a number")?,
-        }))
+        Ok(LoopStop {
+            step: measured.name.to_string(),
+            distance: distance.as_ref().map(|distance| distance.name().into()),
+            counter: counter.as_ref().map(counter_name),
+            command: command.as_ref().map_or(Ok(Vec::new()), |command| self.command(command))?,
+            threshold: self.number(threshold, 0.0, finite, "threshold must be a number")?,
+        })
     }
 
     fn step_named(&self, name: &Text) -> Result<&Step, Usage> {
@@ -137,12 +143,12 @@ impl Reader<'_> {
         words.map_err(|why| self.fault(command, why))
     }
 
-    fn path(&self, path: &Text) -> Result<Json, Usage> {
+    fn path(&self, path: &Text) -> Result<LoopPath, Usage> {
         let filled = self.vars.fill(path.get_ref(), false).map_err(|why| self.fault(path, why))?;
-        Ok(json!({ "path": filled, "origin": self.fault(path, "").0 }))
+        Ok(LoopPath { path: filled, origin: self.fault(path, "").0 })
     }
 
-    fn paths(&self, paths: &[Text]) -> Result<Vec<Json>, Usage> {
+    fn paths(&self, paths: &[Text]) -> Result<Vec<LoopPath>, Usage> {
         paths.iter().map(|path| self.path(path)).collect()
     }
 
@@ -171,7 +177,7 @@ mod tests {
 
     const STEP: &str = "[[step]]\nname = 'a'\ncommand = 'true'\n";
 
-    fn order(text: &str, set: &[(String, String)]) -> Result<Json, String> {
+    fn order(text: &str, set: &[(String, String)]) -> Result<LoopOrder, String> {
         let file = TextFile::of("l.toml".as_ref(), text.into());
         file.and_then(|file| read(&file, set)).map_err(|usage| usage.0)
     }
@@ -182,14 +188,12 @@ mod tests {
                     name = 'a'\ncommand = ['job', '{out}/{iteration}']\noutput = '{out}/{iteration}'\n\
                     [stop]\ndistance = 'max'\nthreshold = 1e-9";
         let order = order(text, &[("out".into(), "/my data".into())]).unwrap();
-        assert_eq!((&order["name"], &order["max_iterations"]), (&json!("l"), &json!(3)));
-        assert_eq!(order["steps"][0]["command"], json!(["job", "/my data/{iteration}"]));
-        let output = json!({ "path": "/my data/{iteration}", "origin": "l.toml:9: " });
-        assert_eq!(order["steps"][0]["output"], output);
-        assert_eq!(
-            (&order["stop"]["step"], &order["stop"]["threshold"]),
-            (&json!("a"), &json!(1e-9))
-        );
+        assert_eq!((&*order.name, order.max_iterations), ("l", 3));
+        assert_eq!(order.steps[0].command, ["job", "/my data/{iteration}"]);
+        let output = LoopPath { path: "/my data/{iteration}".into(), origin: "l.toml:9: ".into() };
+        assert_eq!(order.steps[0].output, Some(output));
+        let stop = r#"{"step":"a","distance":"max","counter":null,"threshold":1e-9}"#;
+        assert_eq!(serde_json::to_string(&order.stop).unwrap(), stop);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::{Spanned, Value};
 
 pub type Text = Spanned<String>;
@@ -66,7 +66,7 @@ pub struct Stop {
     pub threshold: Option<Spanned<Value>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Distance {
     Sum,
@@ -74,9 +74,19 @@ pub enum Distance {
     Changed,
 }
 
-#[derive(Deserialize, Serialize)]
+impl Distance {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Distance::Sum => "sum",
+            Distance::Max => "max",
+            Distance::Changed => "changed",
+        }
+    }
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Counter {
-    group: String,
-    name: String,
+    pub group: String,
+    pub name: String,
 }

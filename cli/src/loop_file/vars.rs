@@ -1,11 +1,17 @@
 //! Placeholders: `{name}` stands for a variable. The driver fills in the two of its own.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 const OF_THE_DRIVER: [&str; 2] = ["iteration", "previous"];
+/// In all of a file's placeholders together.
+const MOST_FILLED_MIB: usize = 16;
 
 #[derive(Default)]
-pub struct Vars(BTreeMap<String, String>);
+pub struct Vars {
+    values: BTreeMap<String, String>,
+    filled_bytes: Cell<usize>,
+}
 
 fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -27,12 +33,12 @@ impl Vars {
                  'iteration' nor 'previous'"
             ));
         }
-        self.0.insert(name.to_owned(), value);
+        self.values.insert(name.to_owned(), value);
         Ok(())
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let slot = self.0.get_mut(name).ok_or_else(|| format!("[vars] has no '{name}'"))?;
+        let slot = self.values.get_mut(name).ok_or_else(|| format!("[vars] has no '{name}'"))?;
         value.clone_into(slot);
         Ok(())
     }
@@ -61,7 +67,12 @@ impl Vars {
     }
 
     fn value_of(&self, name: &str, for_shell: bool) -> Result<String, String> {
-        match self.0.get(name) {
+        let value = self.values.get(name);
+        self.filled_bytes.set(self.filled_bytes.get() + value.map_or(0, String::len));
+        match value {
+            _ if self.filled_bytes.get() > MOST_FILLED_MIB << 20 => {
+                Err(format!("the placeholders stand for more than {MOST_FILLED_MIB} MiB of text"))
+            }
             None if OF_THE_DRIVER.contains(&name) => Ok(format!("{{{name}}}")),
             None => Err(format!(
                 "unknown placeholder {{{name}}}; add it to [vars], or write {{{{{name}}}}} for the \
@@ -91,6 +102,12 @@ mod tests {
         let text = "{out}/{previous} ${HOME} {a,b} awk '{{print}}' '{ x }' {";
         let filled = "/o/{iteration}/{previous} ${HOME} {a,b} awk '{print}' '{ x }' {";
         assert_eq!(fill(text, "/o/{iteration}", true).unwrap(), filled);
+    }
+
+    #[test]
+    fn a_small_file_cannot_fill_memory() {
+        let refusal = fill(&"{out}".repeat(100_000), &"x".repeat(500_000), false).unwrap_err();
+        assert!(refusal.contains("more than 16 MiB"));
     }
 
     #[test]

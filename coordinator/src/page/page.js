@@ -34,7 +34,9 @@ function nodes(all) {
       const limit = node[`${name}_limit_bytes`];
       return [`${bytes(used[0])} + ${bytes(used[1])} of ${bytes(limit)}`, bar(...used, limit)];
     };
-    const fault = node.bypassed ? "bypassed" : node.disk_fault && `disk out of use: ${node.disk_fault}`;
+    const health = node.disk_is_suspect ? "suspect" : "out of use";
+    const faults = [node.bypassed && "bypassed", node.disk_fault && `disk ${health}: ${node.disk_fault}`];
+    const fault = faults.filter(Boolean).join("; ");
     const state = fault ? html("span", { class: "fault" }, fault) : node.passthrough ? "passthrough" : "page cache";
     const hits = percent(node.hit_bytes / (node.hit_bytes + node.miss_bytes));
     return [node.name, tier("memory"), tier("disk"), hits, bytes(node.store_bytes_read), node.load.toFixed(2), state];

@@ -3,26 +3,16 @@
 //! Shares are multiples of an even one. They always average 1, so the job gains nothing from
 //! another; none is under [`LEAST_SHARE`]; and none is more than its task can use.
 
+pub use super::runner::{LEAST_SHARE, Runner};
 use super::throttle::Throttle;
 use super::{Device, Setting};
 
-pub const LEAST_SHARE: f64 = 0.125;
 /// The gains, as ratios of the phase's time left, at which levelling starts and stops.
 const WORTH_STARTING: f64 = 1.05;
 const WORTH_KEEPING: f64 = 1.01;
 const LEAST_GAIN_SECONDS: f64 = 0.5;
 /// Shares stay as they are until one is this far from where it should be.
 const DEAD_BAND: f64 = 1.15;
-
-/// A task, in the resource's own unit: CPU seconds or bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Runner {
-    pub work_left: f64,
-    pub rate: f64,
-    /// The highest rate that it has reached.
-    pub peak: f64,
-    pub setting: Setting,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lever {

@@ -2,10 +2,11 @@
 
 pub mod balance;
 pub mod bottleneck;
-pub mod course;
+pub mod estimator;
 pub mod peers;
 pub mod profile;
 pub mod rate;
+mod runner;
 mod throttle;
 pub mod waves;
 

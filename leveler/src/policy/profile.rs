@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::course::Scales;
+use super::estimator::Scales;
 use super::{Cost, Resource};
 
 const MOST_POINTS: usize = 32;

@@ -3,7 +3,7 @@
 //! A limit, unlike a weight, can leave the disk idle. So the limits loosen whenever the wave as a
 //! whole moves less than it has shown that it can, or the tasks behind have all that they need.
 
-use super::balance::Runner;
+use super::runner::{LEAST_SHARE, Runner};
 use super::{Device, Setting};
 
 /// The part of its capacity that the wave must keep using. Limited tasks come in bursts, which
@@ -16,7 +16,7 @@ const GAIN_A_SECOND: f64 = 0.5;
 const PROBES: [f64; 2] = [0.01, 0.1];
 const SATISFIED: f64 = 0.98;
 /// Limits this loose that still do not fill the disk mean that its capacity has fallen.
-const MOST_SLACK: f64 = 1.0 / super::balance::LEAST_SHARE;
+const MOST_SLACK: f64 = 1.0 / LEAST_SHARE;
 
 #[derive(Default)]
 pub struct Throttle {

@@ -3,12 +3,12 @@
 //! A container's files belong to its user, so none is trusted to be small, regular or well formed.
 
 pub mod assignment;
-pub mod beacon;
 pub mod census;
 pub mod identity;
 pub mod job;
 pub mod machine;
 pub mod process;
+pub mod progress_file;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};

@@ -11,11 +11,12 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rustix::fs::OFlags;
 
-use super::Backend;
-use super::lineage::Lineage;
+use super::backend::Backend;
+use super::lineage::{Appender, Lineage};
 use super::reader::Reader;
 use super::spool::Spool;
 use crate::cache::Draft;
@@ -98,6 +99,12 @@ impl Paused<'_> {
     }
 }
 
+impl Appender for Writer {
+    fn hold_still(&self) -> BoxFuture<'_, Box<dyn Send + '_>> {
+        self.pause().map(|paused| Box::new(paused) as _).boxed()
+    }
+}
+
 impl Writer {
     fn new(
         backend: &Arc<Backend>,
@@ -139,7 +146,7 @@ impl Writer {
     }
 
     pub fn of_new(backend: &Arc<Backend>, who: &Caller, sink: Box<dyn Sink>) -> Arc<Self> {
-        let draft = backend.cache.draft(sink.target().layout, None);
+        let draft = backend.cache.draft(sink.target().layout, backend.origin(who.uid));
         Writer::new(backend, who, sink, Some(draft), Weak::new())
     }
 
@@ -240,7 +247,7 @@ impl Writer {
         self.complete(&mut state, Commit::Flush).await?;
         let reader = match state.reader.take() {
             Some(reader) => reader,
-            None => Reader::new(&self.backend.cache, state.sink.source().await?),
+            None => Reader::new(&self.backend, state.uid, state.sink.source().await?),
         };
         state.reader.insert(reader).read(offset, size).await
     }
@@ -282,7 +289,11 @@ impl Writer {
         self.len.lock().0 = layout.len;
         let previous = previous.filter(|its| its.layout == layout && state.sink.vouches_for(its));
         state.tell_readers(|lineage| lineage.end_unless_at(previous.as_ref()));
-        state.draft = Some(self.backend.cache.draft(layout, previous.map(|its| its.key)));
+        let (cache, origin) = (&self.backend.cache, self.backend.origin(state.uid));
+        state.draft = Some(match previous {
+            Some(previous) => cache.draft_after(previous.key, layout, origin).await,
+            None => cache.draft(layout, origin),
+        });
         Ok(())
     }
 
@@ -291,7 +302,7 @@ impl Writer {
             return Err(self.fail(state, error).await);
         }
         if let Some(draft) = &mut state.draft {
-            draft.append(&data).await;
+            draft.append(data.clone()).await;
         }
         state.has_written = true;
         self.backend.store_bytes_written.fetch_add(data.len() as u64, Relaxed);
@@ -315,7 +326,7 @@ impl Writer {
         let Some(draft) = state.draft.take().filter(|draft| draft.len() > 0) else { return Ok(()) };
         match state.sink.source().await {
             Ok(source) if state.sink.vouches_for(source.version()) => {
-                draft.publish(&source, None, self.backend.store.keys_survive_rename());
+                self.backend.publish(draft, &source, false);
                 state.tell_readers(|lineage| lineage.stored_as(source.version()));
             }
             _ => state.tell_readers(Lineage::end),

@@ -6,8 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 
 use super::{State, Writer};
-use crate::cache::Space;
-use crate::fs::Ino;
 use crate::fs::lineage::Lineage;
 use crate::fs::reader::Reader;
 use crate::fs::spool::Spool;
@@ -25,7 +23,7 @@ impl Writer {
 
     /// Runs `unlink`, after which the writer goes on without the store. It is not run if that would
     /// take from a handle that is open for reading too the bytes that it has written.
-    pub async fn outlive(&self, ino: Ino, unlink: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn outlive(&self, unlink: impl Future<Output = Result<()>>) -> Result<()> {
         let mut state = self.pause().await.0;
         if state.failure.is_some() || state.spool.is_some() {
             return unlink.await;
@@ -39,7 +37,7 @@ impl Writer {
         let version = source.as_ref().map(|source| source.version());
         state.tell_readers(|lineage| lineage.end_unless_at(version));
         let spool = match &source {
-            Some(source) => self.copy(&state, ino, source).await?,
+            Some(source) => self.copy(&state, source).await?,
             None => None,
         };
         unlink.await?;
@@ -56,34 +54,26 @@ impl Writer {
         }
         // The pause has given the file a version that the caller does not know of.
         version.inspect(|version| self.backend.cache.discard(version.key));
-        let spool = Arc::new(spool.unwrap_or_else(|| Spool::new(self.space(), ino, false)));
+        let spool =
+            Arc::new(spool.unwrap_or_else(|| Spool::new(self.backend.cache.space(), false)));
         *self.len.lock() = (version.map_or(self.len(), |version| version.layout.len), false);
         state.tell_readers(|its| if spool.keeps_bytes { its.move_to(&spool) } else { its.end() });
         (state.spool, state.reader) = (Some(spool), None);
         Ok(())
     }
 
-    fn space(&self) -> Space {
-        Space(self.backend.cache.clone())
-    }
-
     /// The file's bytes, if anybody may want them.
-    async fn copy(
-        &self,
-        state: &State,
-        ino: Ino,
-        source: &Arc<dyn Source>,
-    ) -> Result<Option<Spool>> {
+    async fn copy(&self, state: &State, source: &Arc<dyn Source>) -> Result<Option<Spool>> {
         let len = source.version().layout.len;
         // Asked again and again, since the kernel tells of a `close` only after it has returned.
         let is_needed = || self.reading_handles.load(Relaxed) > 0;
         let is_followed = len <= MOST_KEPT_FOR_FOLLOWERS && state.lineage.strong_count() > 0;
         let copy = async {
-            if len > self.space().usage().free_bytes {
+            if len > self.backend.cache.space().usage().free_bytes {
                 return Err(Kind::NoSpace.because("the cache is too small"));
             }
-            let spool = Spool::new(self.space(), ino, true);
-            let reader = Reader::without_fetching(&self.backend.cache, source.clone());
+            let spool = Spool::new(self.backend.cache.space(), true);
+            let reader = Reader::new(&self.backend, state.uid, source.clone()).without_fetching();
             for offset in (0..len).step_by(COPY_SIZE as usize) {
                 if !is_needed() && !is_followed {
                     return Ok(None);

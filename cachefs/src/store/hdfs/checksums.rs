@@ -4,26 +4,18 @@
 //! uses the NameNode's default size. If the DataNodes refuse that, it still gives the block a new
 //! generation stamp, after which no replica counts. So the size is looked up first.
 
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use lru::LruCache;
-use parking_lot::Mutex;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use super::conf::HadoopConf;
+use super::blocks::{Block, LocatedBlock};
 use super::file::HdfsFile;
-use super::session::Session;
-use super::webhdfs::{Block, LocatedBlock};
 use crate::store::Layout;
 use crate::{Kind, Result};
 
-const HADOOP_DEFAULT: u32 = 512;
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 const REPLICA_DEADLINE: Duration = Duration::from_secs(4);
 /// Version 28 of the data transfer protocol, and its operation `BLOCK_CHECKSUM`.
 const OPERATION: [u8; 3] = [0, 28, 85];
@@ -83,73 +75,41 @@ async fn ask_replica(address: &str, block: &Block) -> Result<u32> {
     checksum.map(|checksum| checksum.bytes_per_crc).ok_or_else(|| Kind::Denied.into())
 }
 
-pub struct ChunkSizes {
-    /// What this site's clients use.
-    pub configured: u32,
-    use_host_names: bool,
-    of_library: OnceCell<u32>,
-    /// Files that this mount has left ending in a block of its own, by id and length.
-    own: Mutex<LruCache<(u64, u64), ()>>,
+/// Under Kerberos a DataNode wants a token and a handshake, which WebHDFS sees to.
+async fn of_block(file: &HdfsFile, last: &LocatedBlock) -> Option<u32> {
+    let session = &file.session;
+    if session.connections.kerberos().is_some() {
+        return session.web().chunk_size(&session.user, &file.address().await).await.ok();
+    }
+    for node in &last.locations {
+        let by_name = format!("{}:{}", node.host_name, node.xfer_port);
+        let address =
+            if session.connections.chunk_sizes.use_host_names { &by_name } else { &node.name };
+        if let Ok(Ok(size)) = timeout(REPLICA_DEADLINE, ask_replica(address, &last.block)).await {
+            return Some(size);
+        }
+    }
+    None
 }
 
-impl ChunkSizes {
-    pub fn new(conf: &HadoopConf) -> Result<Self> {
-        Ok(ChunkSizes {
-            configured: conf.number("dfs.bytes-per-checksum")?.map_or(HADOOP_DEFAULT, |n| n as u32),
-            use_host_names: conf.flag("dfs.client.use.datanode.hostname") == Some(true),
-            of_library: OnceCell::new(),
-            own: Mutex::new(LruCache::new(REMEMBERED)),
-        })
+/// False also if the DataNodes do not tell, since a new block is always safe.
+pub async fn fit(file: &HdfsFile, layout: Layout) -> Result<bool> {
+    let (session, sizes) = (&file.session, &file.session.connections.chunk_sizes);
+    if layout.len == 0 || sizes.is_own(file.id, layout.len) {
+        return Ok(true);
     }
-
-    pub fn note_own(&self, file: &HdfsFile, len: u64) {
-        self.own.lock().put((file.id, len), ());
-    }
-
-    /// The NameNode's default. A Router's WebHDFS does not give it.
-    pub async fn of_library(&self, session: &Session) -> Result<u32> {
-        let ask = async || match session.web().bytes_per_checksum(&session.user).await {
-            Err(error) if error.kind == Kind::Unsupported => Ok(self.configured),
-            answer => answer,
-        };
-        self.of_library.get_or_try_init(ask).await.copied()
-    }
-
-    /// Under Kerberos a DataNode wants a token and a handshake, which WebHDFS sees to.
-    async fn of_block(&self, file: &HdfsFile, last: &LocatedBlock) -> Option<u32> {
-        let session = &file.session;
-        if session.connections.kerberos().is_some() {
-            return session.web().chunk_size(&session.user, &file.address().await).await.ok();
+    let blocks = match file.blocks(0..1).await {
+        // One may be allowed to append to a file, and not to read it.
+        Err(error) if error.kind == Kind::Denied => None,
+        blocks => Some(blocks?),
+    };
+    let size = match blocks.map(|all| (all.is_under_construction, all.last_located_block)) {
+        Some((false, Some(last))) if last.block.num_bytes < layout.block_size => {
+            of_block(file, &last).await
         }
-        for node in &last.locations {
-            let by_name = format!("{}:{}", node.host_name, node.xfer_port);
-            let address = if self.use_host_names { &by_name } else { &node.name };
-            if let Ok(Ok(size)) = timeout(REPLICA_DEADLINE, ask_replica(address, &last.block)).await
-            {
-                return Some(size);
-            }
-        }
-        None
-    }
-
-    /// False also if the DataNodes do not tell, since a new block is always safe.
-    pub async fn fit(&self, file: &HdfsFile, layout: Layout) -> Result<bool> {
-        if layout.len == 0 || self.own.lock().contains(&(file.id, layout.len)) {
-            return Ok(true);
-        }
-        let blocks = match file.blocks(0..1).await {
-            // One may be allowed to append to a file, and not to read it.
-            Err(error) if error.kind == Kind::Denied => None,
-            blocks => Some(blocks?),
-        };
-        let size = match blocks.map(|all| (all.is_under_construction, all.last_located_block)) {
-            Some((false, Some(last))) if last.block.num_bytes < layout.block_size => {
-                self.of_block(file, &last).await
-            }
-            // The append will be refused, or will start a new block.
-            Some(_) => return Ok(true),
-            None => Some(self.configured),
-        };
-        Ok(size == Some(self.of_library(&file.session).await?))
-    }
+        // The append will be refused, or will start a new block.
+        Some(_) => return Ok(true),
+        None => Some(sizes.configured),
+    };
+    Ok(size == Some(sizes.of_library(session.web(), &session.user).await?))
 }

@@ -15,9 +15,10 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use memloop_proto::ContentKey;
 
 use super::attr_of;
+use super::blocks::{Block, Blocks};
 use super::paths::{Address, OpenPath};
 use super::session::{Session, in_time};
-use super::webhdfs::{Block, Blocks, Status};
+use super::webhdfs::Status;
 use crate::store::{FileKind, Layout, Source, Version};
 use crate::{Error, Kind, Result};
 
@@ -31,7 +32,10 @@ pub struct HdfsFile {
 
 /// For a file that is open, "not found" means that it has been deleted or replaced.
 pub fn gone(error: Error) -> Error {
-    error.reading(Kind::NotFound, Kind::Stale)
+    match error.kind {
+        Kind::NotFound => Kind::Stale.because("the file was deleted or replaced while it was open"),
+        _ => error,
+    }
 }
 
 fn key_of(blocks: &Blocks) -> ContentKey {
@@ -54,7 +58,7 @@ impl HdfsFile {
 
     pub async fn find(session: Session, path: &str) -> Result<(Self, Status)> {
         let status = session.web().status(&session.user, path).await?;
-        if attr_of(&status).kind != FileKind::File {
+        if attr_of(&status).await.kind != FileKind::File {
             return Err(Kind::IsDirectory.into());
         }
         // An inode id leads to the live file, never to its snapshot.
@@ -168,7 +172,7 @@ impl HdfsFile {
             file_id: status.file_id,
             layout: Layout { len, block_size: status.block_size },
             cacheable: !blocks.is_under_construction && !status.enc_bit,
-            attr: crate::store::Attr { len, ..attr_of(status) },
+            attr: crate::store::Attr { len, ..attr_of(status).await },
         };
         Ok(Arc::new(HdfsSource { file: self, version, growing, is_encrypted: status.enc_bit }))
     }

@@ -14,11 +14,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::blocks::DataNode;
 use super::kerberos::Kerberos;
 use super::trust::Trust;
-use super::webhdfs::DataNode;
 use super::{DEADLINE, errors};
-use crate::{Caller, Error, Kind, Result};
+use crate::{Error, Kind, Result};
 
 /// After this long without an answer, the other NameNodes are asked whether one has taken over.
 const SUSPICION: Duration = Duration::from_secs(1);
@@ -59,7 +59,7 @@ pub struct Http {
 
 fn unreachable(error: reqwest::Error) -> Error {
     // The URL may hold a delegation token.
-    Kind::Store.because(memloop_proto::root_cause(&error.without_url()))
+    Kind::Store.because(memloop_net::root_cause(&error.without_url()))
 }
 
 /// The JSON of an answer. The outer error is one that is not Hadoop's own.
@@ -87,7 +87,7 @@ impl Http {
         trust: Trust,
         kerberos: Option<Arc<Kerberos>>,
     ) -> Result<Self> {
-        memloop_proto::choose_cryptography();
+        memloop_net::choose_cryptography();
         let client =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         Ok(Http {
@@ -179,8 +179,7 @@ impl Http {
     }
 
     fn own_user(&self) -> String {
-        let own = if self.kerberos.is_some() { None } else { Some(Caller::this_process()) };
-        own.map(Caller::hdfs_name).unwrap_or_default()
+        if self.kerberos.is_some() { "" } else { crate::users::own_hdfs_name() }.to_owned()
     }
 
     /// A Hadoop that lacks this page has no Observers either.

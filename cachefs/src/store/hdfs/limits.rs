@@ -83,7 +83,7 @@ impl Limit {
 
     /// What only HDFS can tell.
     pub async fn of_store(store: &HdfsStore) -> Vec<Limit> {
-        let (session, mut found) = (store.session(Caller::this_process()), Vec::new());
+        let (session, mut found) = (store.session(Caller::this_process()).await, Vec::new());
         let (web, user) = (session.web(), &session.user);
         if let Ok(root) = web.status(user, &store.root.to_string_lossy()).await {
             if let Err(error) = root.check_codec() {
@@ -97,7 +97,11 @@ impl Limit {
             }
         }
         let sizes = &store.connections.chunk_sizes;
-        if let Some(size) = sizes.of_library(&session).await.ok().filter(|n| *n != sizes.configured)
+        if let Some(size) = sizes
+            .of_library(session.web(), &session.user)
+            .await
+            .ok()
+            .filter(|n| *n != sizes.configured)
         {
             found.push(partial(
                 format_args!(

@@ -1,7 +1,9 @@
 //! HDFS as the store: `hdfs-native` for bytes and the namespace, WebHDFS for what it hides.
 
 mod acls;
+mod blocks;
 mod checksums;
+mod chunk_sizes;
 mod closing;
 mod conf;
 mod errors;
@@ -12,11 +14,12 @@ mod kerberos;
 mod leases;
 mod limits;
 mod listing;
+mod notes;
 mod paths;
 mod recovery;
 mod relay;
-mod sequel;
 mod session;
+mod side_file;
 mod sink;
 mod stream;
 mod tail;
@@ -72,13 +75,13 @@ fn millis(time: Option<SystemTime>) -> u64 {
     time.map_or(UNCHANGED, |t| t.duration_since(UNIX_EPOCH).map_or(0, |d| d.as_millis() as u64))
 }
 
-fn attr_of(status: &Status) -> Attr {
+async fn attr_of(status: &Status) -> Attr {
     Attr {
         kind: if status.kind == "DIRECTORY" { FileKind::Directory } else { FileKind::File },
         len: status.length,
         mode: status.mode(),
-        uid: users::uid_of(&status.owner),
-        gid: users::gid_of(&status.group),
+        uid: users::uid_of(&status.owner).await,
+        gid: users::gid_of(&status.group).await,
         mtime: time(status.modification_time),
         atime: time(status.access_time),
     }
@@ -123,7 +126,7 @@ impl HdfsStore {
             .all(|key| conf.flag(key) != Some(false)),
             connections,
         };
-        let checked = handshake::check(&store.session(Caller::this_process())).await;
+        let checked = handshake::check(&store.session(Caller::this_process()).await).await;
         let is_name_node = checked.map_err(|error| match unread {
             Some(why) => error.kind.because(format_args!("{error} ({why}; give --webhdfs-ca)")),
             None => error,
@@ -149,11 +152,11 @@ impl HdfsStore {
     /// The user that HDFS takes this process for.
     pub fn own_name(&self) -> String {
         let login = self.connections.kerberos().map(|login| login.short_name().to_owned());
-        login.unwrap_or_else(|| Caller::this_process().hdfs_name())
+        login.unwrap_or_else(|| users::own_hdfs_name().to_owned())
     }
 
-    fn session(&self, who: &Caller) -> Session {
-        Session::new(&self.connections, who)
+    async fn session(&self, who: &Caller) -> Session {
+        Session::new(&self.connections, who).await
     }
 
     fn absolute(&self, path: &Path) -> Result<String> {
@@ -194,20 +197,20 @@ impl Store for HdfsStore {
         true
     }
 
-    fn resume(&self, cache_dir: &Path) -> Result<()> {
-        leases::resume(&self.connections, cache_dir)
+    fn resume(&self, cache_dir: &Path) {
+        leases::resume(&self.connections, cache_dir);
     }
 
     async fn stat(&self, who: &Caller, path: &Path) -> Result<Attr> {
         let path = self.absolute(path)?;
         let status =
-            self.session(who).ask(async |client| client.get_file_info(&path).await).await?;
+            self.session(who).await.ask(async |client| client.get_file_info(&path).await).await?;
         Ok(Attr {
             kind: if status.isdir { FileKind::Directory } else { FileKind::File },
             len: status.length as u64,
             mode: status.permission & MODE_BITS,
-            uid: users::uid_of(&status.owner),
-            gid: users::gid_of(&status.group),
+            uid: users::uid_of(&status.owner).await,
+            gid: users::gid_of(&status.group).await,
             mtime: time(status.modification_time as i64),
             atime: time(status.access_time as i64),
         })
@@ -217,7 +220,7 @@ impl Store for HdfsStore {
         let action = [(Access::READ_OK, 'r'), (Access::WRITE_OK, 'w'), (Access::EXEC_OK, 'x')]
             .map(|(bit, letter)| if access.contains(bit) { letter } else { '-' });
         let (path, action) = (self.absolute(path)?, String::from_iter(action));
-        self.connections.web.check_access(&self.session(who).user, &path, &action).await
+        self.connections.web.check_access(&self.session(who).await.user, &path, &action).await
     }
 
     async fn read_link(&self, _: &Caller, _: &Path) -> Result<PathBuf> {
@@ -225,27 +228,28 @@ impl Store for HdfsStore {
     }
 
     async fn list(&self, who: &Caller, path: &Path) -> Result<Listing> {
-        listing::list(&self.session(who), &self.absolute(path)?).await
+        listing::list(&self.session(who).await, &self.absolute(path)?).await
     }
 
     async fn usage(&self) -> Result<Usage> {
-        let usage = self.connections.web.usage(&self.session(Caller::this_process()).user).await?;
+        let usage =
+            self.connections.web.usage(&self.session(Caller::this_process()).await.user).await?;
         // `statfs` gives 0 for what a file system does not know.
         Ok(usage.unwrap_or(Usage { total_bytes: 0, free_bytes: 0 }))
     }
 
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
-        let (file, status) = HdfsFile::find(self.session(who), &self.absolute(path)?).await?;
+        let (file, status) = HdfsFile::find(self.session(who).await, &self.absolute(path)?).await?;
         let blocks = file.blocks(0..1).await?;
         file.into_source(&status, blocks).await
     }
 
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(HdfsSink::open(self.session(who), &self.absolute(path)?).await?))
+        Ok(Box::new(HdfsSink::open(self.session(who).await, &self.absolute(path)?).await?))
     }
 
     async fn create(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<Box<dyn Sink>> {
-        let (session, path) = (self.session(who), self.absolute(path)?);
+        let (session, path) = (self.session(who).await, self.absolute(path)?);
         let options = self.new_files.clone().permission((mode.masked() & MODE_BITS).into());
         let create = HdfsSink::create(session.clone(), &path, &options);
         let (sink, inherited) = tokio::join!(create, self.inherited_mode(&session, &path, mode));
@@ -259,7 +263,7 @@ impl Store for HdfsStore {
     }
 
     async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()> {
-        let (session, path) = (self.session(who), self.absolute(path)?);
+        let (session, path) = (self.session(who).await, self.absolute(path)?);
         let inherited = self.inherited_mode(&session, &path, mode).await;
         let mode = inherited.unwrap_or(mode.masked() & MODE_BITS).into();
         session.rpc(async |client| client.mkdirs(&path, mode, false).await).await
@@ -268,13 +272,13 @@ impl Store for HdfsStore {
     async fn remove(&self, who: &Caller, path: &Path, _: FileKind) -> Result<()> {
         let path = self.absolute(path)?;
         let deleted =
-            self.session(who).rpc(async |client| client.delete(&path, false).await).await?;
+            self.session(who).await.rpc(async |client| client.delete(&path, false).await).await?;
         if deleted { Ok(()) } else { Err(Kind::NotFound.into()) }
     }
 
     async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()> {
         let (old, new) = (self.absolute(from)?, self.absolute(to)?);
-        let (session, is_router) = (self.session(who), self.is_router());
+        let (session, is_router) = (self.session(who).await, self.is_router());
         // HDFS has no class of its own for either of the refusals below.
         let rename = session.rpc(async |client| match client.rename(&old, &new, replace).await {
             Err(HdfsError::RPCError(class, why)) if class == "java.io.IOException" => Ok(Some(why)),
@@ -294,7 +298,7 @@ impl Store for HdfsStore {
     }
 
     async fn change(&self, who: &Caller, path: &Path, changes: Changes) -> Result<()> {
-        let (session, path) = (self.session(who), self.absolute(path)?);
+        let (session, path) = (self.session(who).await, self.absolute(path)?);
         let owners_only = |error: Error| error.reading(Kind::Denied, Kind::NotPermitted);
         if changes.mtime.is_some() || changes.atime.is_some() {
             let (mtime, atime) = (millis(changes.mtime), millis(changes.atime));
@@ -305,8 +309,9 @@ impl Store for HdfsStore {
             set.await.map_err(owners_only)?;
         }
         if changes.uid.is_some() || changes.gid.is_some() {
-            let (user, group) =
-                (changes.uid.map(users::user_name), changes.gid.map(users::group_name));
+            let names =
+                move || (changes.uid.map(users::user_name), changes.gid.map(users::group_name));
+            let (user, group) = tokio::task::spawn_blocking(names).await?;
             let (user, group) = (user.as_deref(), group.as_deref());
             let set = session.rpc(async |client| client.set_owner(&path, user, group).await);
             set.await.map_err(owners_only)?;

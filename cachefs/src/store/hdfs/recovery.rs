@@ -10,10 +10,10 @@ use hdfs_native::HdfsError;
 use hdfs_native::file::FileWriter;
 use tokio::time::{sleep, timeout};
 
+use super::blocks::DataNode;
 use super::file::{HdfsFile, gone};
 use super::session::{in_time, too_late};
 use super::tail::Tail;
-use super::webhdfs::DataNode;
 use super::{DEADLINE, errors};
 use crate::{Error, Kind, Result};
 

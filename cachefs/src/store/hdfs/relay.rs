@@ -12,9 +12,9 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::blocks::DataNode;
 use super::file::HdfsFile;
 use super::recovery::PATIENCE;
-use super::webhdfs::DataNode;
 use crate::{Kind, Result};
 
 pub struct Relay {

@@ -1,16 +1,18 @@
 //! Connections to one HDFS, as each user.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use dashmap::DashMap;
 use hdfs_native::{Client, ClientBuilder};
+use lru::LruCache;
+use parking_lot::Mutex;
 
-use super::checksums::ChunkSizes;
+use super::chunk_sizes::ChunkSizes;
 use super::conf::HadoopConf;
 use super::kerberos::Kerberos;
-use super::leases::Leases;
+use super::notes::Notes;
 use super::paths::OpenPaths;
 use super::uri::NameNodes;
 use super::webhdfs::WebHdfs;
@@ -23,6 +25,8 @@ const DATANODE_TIMEOUT_KEY: &str = "dfs.client.socket-timeout";
 /// Settings that would send calls to another NameNode than WebHDFS's. An Observer lags behind it.
 const IGNORED_KEYS: [&str; 2] =
     ["dfs.client.failover.random.order", "dfs.client.failover.proxy.provider"];
+/// Under simple authentication a caller may name any user.
+const CLIENTS_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -30,13 +34,13 @@ pub struct Connections {
     name_nodes: NameNodes,
     conf: HashMap<String, String>,
     pub web: WebHdfs,
-    pub leases: Leases,
+    pub notes: Notes,
     pub paths: Arc<OpenPaths>,
     pub chunk_sizes: ChunkSizes,
     /// Set at start-up.
     pub is_name_node: OnceLock<bool>,
     /// By user, each with the NameNode that it tries first.
-    clients: DashMap<String, (usize, Arc<Client>)>,
+    clients: Mutex<LruCache<String, (usize, Arc<Client>)>>,
 }
 
 impl Connections {
@@ -47,17 +51,10 @@ impl Connections {
         let mut conf = conf.flattened();
         conf.insert(DATANODE_TIMEOUT_KEY.into(), silence.unwrap_or(longest).to_string());
         conf.retain(|key, _| !IGNORED_KEYS.iter().any(|ignored| key.starts_with(ignored)));
-        let (leases, paths, is_name_node, clients) = Default::default();
-        let connections = Connections {
-            name_nodes,
-            conf,
-            web,
-            leases,
-            paths,
-            chunk_sizes,
-            is_name_node,
-            clients,
-        };
+        let (notes, paths, is_name_node) = Default::default();
+        let clients = LruCache::new(CLIENTS_KEPT).into();
+        let connections =
+            Connections { name_nodes, conf, web, notes, paths, chunk_sizes, is_name_node, clients };
         Ok(Arc::new(connections))
     }
 
@@ -146,14 +143,14 @@ where
 }
 
 impl Session {
-    /// Under Kerberos only an operator's claim is believed: it could read the keytab anyway.
-    pub fn new(connections: &Arc<Connections>, who: &Caller) -> Self {
+    /// Under Kerberos only an operator's alias is believed: it could read the keytab anyway.
+    pub async fn new(connections: &Arc<Connections>, who: &Caller) -> Self {
         let user = match connections.kerberos() {
-            None => who.hdfs_name(),
+            None => who.hdfs_name().await,
             Some(login) if who.is_operator() => {
-                who.claim.clone().filter(|claim| claim != login.short_name()).unwrap_or_default()
+                who.alias.clone().filter(|alias| alias != login.short_name()).unwrap_or_default()
             }
-            Some(_) => who.claiming("").hdfs_name(),
+            Some(_) => who.with_alias("").hdfs_name().await,
         };
         Session { connections: connections.clone(), user }
     }
@@ -164,7 +161,7 @@ impl Session {
 
     async fn client(&self, active: usize) -> Result<Arc<Client>> {
         let clients = &self.connections.clients;
-        if let Some(known) = clients.get(&self.user).filter(|known| known.0 == active) {
+        if let Some(known) = clients.lock().get(&self.user).filter(|known| known.0 == active) {
             return Ok(known.1.clone());
         }
         // The library never hears that a proxy has been refused, and would wait out the deadline.
@@ -176,7 +173,7 @@ impl Session {
             &self.user,
             active,
         )?);
-        clients.insert(self.user.clone(), (active, client.clone()));
+        let _replaced = clients.lock().push(self.user.clone(), (active, client.clone()));
         Ok(client)
     }
 
@@ -196,7 +193,7 @@ impl Session {
             }
         };
         if answer.as_ref().is_err_and(|error| error.kind == Kind::TimedOut) {
-            self.connections.clients.remove(&self.user);
+            let _stuck = self.connections.clients.lock().pop(&self.user);
         }
         answer
     }

@@ -9,15 +9,16 @@ use hdfs_native::WriteOptions;
 use memloop_proto::ContentKey;
 
 use super::file::{self, HdfsFile, gone};
-use super::leases::{self, Note};
+use super::notes::Note;
 use super::recovery::{self, Cause, Failure};
 use super::relay::Relay;
-use super::sequel::Sequel;
 use super::session::{Session, in_time};
+use super::side_file::SideFile;
 use super::stream::Stream;
 use super::tail::Tail;
 use super::webhdfs::Status;
 use super::{attr_of, truncate};
+use super::{checksums, leases};
 use crate::store::{Layout, Sink, Source, Target, Version};
 use crate::{Kind, Result};
 
@@ -112,7 +113,7 @@ impl HdfsSink {
             Ok(status) => {
                 self.lease.get_or_insert_with(|| leases::note(&self.file));
                 self.stream = Some(Stream::Direct(Box::new(writer)));
-                self.witness = Some(Witness::Begun(attr_of(&status).mtime));
+                self.witness = Some(Witness::Begun(attr_of(&status).await.mtime));
                 Ok(status.length)
             }
             // The path may have led to another file, which must stay as it is.
@@ -192,8 +193,7 @@ impl Sink for HdfsSink {
         self.begun_at = expected_len;
         let fits = loop {
             let layout = Layout { len: self.begun_at, ..self.target.layout };
-            let chunk_sizes = &self.file.session.connections.chunk_sizes;
-            let fits = self.is_striped || chunk_sizes.fit(&self.file, layout).await?;
+            let fits = self.is_striped || checksums::fit(&self.file, layout).await?;
             self.begun_at = self.append().await?;
             if self.begun_at == layout.len || self.is_striped {
                 break fits;
@@ -203,7 +203,10 @@ impl Sink for HdfsSink {
             self.commit(false).await?;
         };
         if !fits && let Some(Stream::Direct(holder)) = self.stream.take() {
-            self.stream = Some(Stream::Sequel(Sequel::begin(&self.file, holder).await?));
+            let (path, options) = SideFile::plan(&self.file).await?;
+            let sink = HdfsSink::create(self.file.session.clone(), &path, &options).await?;
+            let side_file = SideFile::new(sink.file.clone(), Box::new(sink), holder);
+            self.stream = Some(Stream::SideFile(side_file));
         }
         self.tail = Tail::at(self.begun_at);
         Ok(self.begun_at)

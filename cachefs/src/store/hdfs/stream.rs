@@ -7,16 +7,16 @@ use hdfs_native::file::FileWriter;
 
 use super::closing;
 use super::file::HdfsFile;
-use super::leases::Note;
+use super::notes::Note;
 use super::recovery::{self, Failure, attempt};
 use super::relay::Relay;
-use super::sequel::Sequel;
+use super::side_file::SideFile;
 use crate::Kind;
 
 pub enum Stream {
     Direct(Box<FileWriter>),
     Relay(Relay),
-    Sequel(Sequel),
+    SideFile(SideFile),
 }
 
 impl Stream {
@@ -24,7 +24,7 @@ impl Stream {
         match self {
             Stream::Direct(writer) => attempt(writer.write_bytes(data)).await.map(drop),
             Stream::Relay(relay) => Ok(relay.write(data).await?),
-            Stream::Sequel(sequel) => Ok(sequel.write(data).await?),
+            Stream::SideFile(side_file) => Ok(side_file.write(data).await?),
         }
     }
 
@@ -45,13 +45,15 @@ impl Stream {
                 }
                 return Ok(());
             }
-            Stream::Sequel(ref mut sequel) => sequel.join(file).await.map_err(Failure::from),
+            Stream::SideFile(ref mut side_file) => {
+                side_file.join(file).await.map_err(Failure::from)
+            }
         };
         if closed.is_err() {
             self.forget_if_lost(lease).await;
             self.abandon().await;
         } else if !written.is_empty() {
-            file.session.connections.chunk_sizes.note_own(file, written.end);
+            file.session.connections.chunk_sizes.note_own(file.id, written.end);
         }
         closed
     }
@@ -66,8 +68,8 @@ impl Stream {
     }
 
     pub async fn abandon(self) {
-        if let Stream::Sequel(sequel) = self {
-            sequel.abandon().await;
+        if let Stream::SideFile(side_file) = self {
+            side_file.abandon().await;
         }
     }
 }

@@ -47,7 +47,7 @@ pub enum Trust {
 
 impl Trust {
     pub fn only_in(path: &Path) -> Result<Self> {
-        let pem = memloop_proto::client::read_certificates(path);
+        let pem = memloop_net::client::read_certificates(path);
         certificates(&pem.map_err(|error| Kind::Invalid.because(error))?).map(Trust::Only)
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use memloop_proto::small_file;
+use memloop_text::small_file;
 use reqwest::Url;
 use roxmltree::{Document, Node, ParsingOptions};
 

@@ -1,0 +1,235 @@
+//! Hits and misses: which splits a reader is granted, and where a fetch may put one.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use memloop_proto::{Region, SplitId, Tier};
+use tokio::sync::watch;
+
+use super::effects::{Attempt, Grant};
+use super::entries::Origin;
+use super::eviction;
+use super::health::Health;
+use super::index::Index;
+use super::ledger::{Claim, EntryId, Phase, Place, SlotId, allocated};
+use super::lifetimes::Lifetimes;
+use super::scans::Scans;
+use crate::store::Version;
+
+/// Who is reading, as far as that matters to the cache.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub origin: Origin,
+    /// The bytes reach that uid alone, so it may be given a copy that it handed in.
+    pub is_private: bool,
+    pub job: Option<&'a str>,
+}
+
+impl From<Origin> for Reading<'_> {
+    fn from(origin: Origin) -> Self {
+        Reading { origin, is_private: false, job: None }
+    }
+}
+
+/// A miss that wants to be cached.
+pub struct Request<'a> {
+    pub version: &'a Version,
+    pub split: u32,
+    pub reading: Reading<'a>,
+    /// It displaces even what a repeated scan keeps.
+    pub is_forced: bool,
+    /// Where in a scan it is waiting to go.
+    place: Option<Place>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(version: &'a Version, split: u32, reading: Reading<'a>, is_forced: bool) -> Self {
+        Request { version, split, reading, is_forced, place: None }
+    }
+
+    fn id(&self) -> SplitId {
+        self.version.key.split(self.split)
+    }
+
+    fn bytes(&self) -> u64 {
+        allocated(self.version.layout.split_len(self.split))
+    }
+}
+
+pub struct FetchGrants {
+    /// `None` if the split is there, but cannot be read just now.
+    pub reader: Option<Grant>,
+    /// For the first to miss, who must fetch it and then call `filled`.
+    pub fill: Option<(Grant, watch::Sender<u64>)>,
+}
+
+pub struct Reads<'a> {
+    pub(super) index: &'a mut Index,
+    pub(super) lifetimes: &'a mut Lifetimes,
+    pub(super) scans: &'a mut Scans,
+    pub(super) promotable: &'a mut BTreeSet<SlotId>,
+    pub(super) health: &'a Health,
+}
+
+impl Reads<'_> {
+    /// Grants a split that is cached or on its way.
+    pub fn open(&mut self, version: &Version, split: u32, reading: Reading) -> Option<Grant> {
+        let entry = self.find_or_discard(version, reading)?;
+        self.grant_read(entry, split..split + 1)
+    }
+
+    /// Grants a file that is complete in one of `tiers`, for the kernel to read and map by itself.
+    pub fn expose(&mut self, version: &Version, origin: Origin, tiers: &[Tier]) -> Option<Grant> {
+        let entry = self.find_or_discard(version, origin.into())?;
+        let first = self.index.ledger.get(entry.slot(0))?;
+        (first.phase == Phase::Complete && tiers.contains(&first.tier)).then_some(())?;
+        let grant = self.grant_read(entry, version.layout.splits())?;
+        self.index.expose(entry);
+        Some(grant)
+    }
+
+    pub fn release(&mut self, entry: EntryId, indexes: Range<u32>) {
+        for id in indexes.map(|index| entry.slot(index)) {
+            if self.index.ledger.is_due_for_memory(id) && self.index.slot(id).refs == 1 {
+                self.promotable.insert(id);
+                self.index.effects.has_promotable = true;
+            }
+            self.index.drop_ref(id);
+        }
+    }
+
+    /// The version's entry. One that this reader may not use is discarded, to make way for one that
+    /// all may.
+    fn find_or_discard(&mut self, version: &Version, reading: Reading) -> Option<EntryId> {
+        let id = self.index.entries.find(version.key)?;
+        let (entry, origin) = (&self.index.entries[id], reading.origin);
+        // A directory's files are split anew when it is mounted with another --block-size.
+        let is_usable = entry.layout == version.layout
+            && entry.origin.store == origin.store
+            && (!entry.is_private || (reading.is_private && entry.origin.owner == origin.owner));
+        if !is_usable {
+            self.index.discard(id);
+            return None;
+        }
+        if entry.region == Region::Variant && self.lifetimes.note_read(version.key, reading.job) {
+            self.index.set_region(id, Region::Invariant);
+        }
+        Some(id)
+    }
+
+    fn grant_read(&mut self, entry: EntryId, indexes: Range<u32>) -> Option<Grant> {
+        let ledger = &self.index.ledger;
+        let first = *ledger.get(entry.slot(indexes.start))?;
+        let is_readable = |index| {
+            ledger.get(entry.slot(index)).is_some_and(|slot| {
+                let is_alone_filling = slot.phase == Phase::Filling && indexes.len() == 1;
+                slot.tier == first.tier && (slot.phase == Phase::Complete || is_alone_filling)
+            })
+        };
+        (self.health.serves(first.tier) && indexes.clone().all(is_readable)).then_some(())?;
+        let grant = self.index.grant(entry, indexes.clone());
+        indexes.for_each(|index| self.note_read(entry.slot(index), grant.filling.is_none()));
+        Some(grant)
+    }
+
+    fn note_read(&mut self, id: SlotId, is_hit: bool) {
+        self.index.ledger.touch(id, is_hit);
+        let (slot, key) = (self.index.slot(id), self.index.entries[id.entry].key());
+        if let Some(key) = key.filter(|_| is_hit && slot.is_under_lru()) {
+            self.scans.note_read(key.split(id.index), slot.bytes, true, self.index.ledger.extent());
+        }
+    }
+
+    /// Joins the split's fetch, or begins one. After a refusal, call `note_uncached`.
+    pub fn admit(&mut self, request: &mut Request) -> Attempt<FetchGrants> {
+        let (version, split) = (request.version, request.split);
+        let entry = self.find_or_discard(version, request.reading);
+        if let Some(entry) = entry.filter(|its| self.index.ledger.get(its.slot(split)).is_some()) {
+            self.index.ledger.update(entry.slot(split), |its| its.in_window &= !request.is_forced);
+            let reader = self.grant_read(entry, split..split + 1);
+            return Attempt::Done(FetchGrants { reader, fill: None });
+        }
+        let (held, bytes) = (self.lifetimes.is_held_invariant(version.key), request.bytes());
+        let claim = |tier| Claim { region: Region::Invariant, tier, bytes, held };
+        let stale_until = self.scans.stale_until(request.id());
+        let room = match stale_until.filter(|_| !held && !request.is_forced) {
+            Some(until) => self.make_room_in_scan(&mut request.place, claim, until),
+            None => {
+                request.place = None;
+                let mut room = |tier| eviction::make_room(self.index, claim(tier));
+                let in_memory = room(Tier::Memory).map(|()| Tier::Memory);
+                in_memory.or_else(|| room(Tier::Disk).map(|()| Tier::Disk))
+            }
+        };
+        room.and_then(|tier| self.begin_fill(request, claim(tier)))
+    }
+
+    fn make_room_in_scan(
+        &mut self,
+        place: &mut Option<Place>,
+        claim: impl Fn(Tier) -> Claim,
+        stale_until: u64,
+    ) -> Attempt<Tier> {
+        let ledger = &self.index.ledger;
+        // Once its victims have left, a place in the window would look like any free room.
+        let is_cleared = |place: &Place| ledger.victims(claim(place.tier)) == Some(Vec::new());
+        let chosen = place.take().filter(is_cleared);
+        let bytes = claim(Tier::Memory).bytes;
+        *place = chosen.or_else(|| ledger.place_in_scan(bytes, stale_until));
+        let Some(Place { tier, victims, .. }) = place else { return Attempt::Refused };
+        if ledger.fits(claim(*tier)) {
+            return Attempt::Done(*tier);
+        }
+        eviction::drop_all(self.index, &std::mem::take(victims));
+        Attempt::Pending
+    }
+
+    fn begin_fill(&mut self, request: &Request, claim: Claim) -> Attempt<FetchGrants> {
+        let (version, entries) = (request.version, &mut self.index.entries);
+        let entry = entries.find(version.key).unwrap_or_else(|| {
+            let entry = entries.add(version.layout, Region::Invariant, request.reading.origin);
+            entries.set_key(entry, Some(version.key));
+            entry
+        });
+        let (id, indexes) = (entry.slot(request.split), request.split..request.split + 1);
+        if self.index.is_unsettled(id, claim.tier) {
+            return Attempt::Pending;
+        }
+        self.index.add_split(id, claim, Phase::Filling);
+        let in_window = request.place.as_ref().is_some_and(|place| place.in_window);
+        self.index.ledger.update(id, |slot| slot.in_window = in_window);
+        let (progress, watcher) = watch::channel(0);
+        self.index.fills.insert(id, watcher);
+        self.note_miss(request);
+        let reader = Some(self.index.grant(entry, indexes.clone()));
+        Attempt::Done(FetchGrants {
+            reader,
+            fill: Some((self.index.grant(entry, indexes), progress)),
+        })
+    }
+
+    /// `checksum` is `None` if the fetch has failed.
+    pub fn filled(&mut self, id: SlotId, checksum: Option<u32>) {
+        self.index.fills.remove(&id);
+        let slot = self.index.slot(id);
+        let Some(checksum) = checksum.filter(|_| slot.phase == Phase::Filling) else {
+            return self.index.condemn(id);
+        };
+        self.index.entries[id.entry].note_made(slot.tier);
+        self.index
+            .ledger
+            .refresh(id, |its| (its.phase, its.checksum) = (Phase::Complete, checksum));
+        self.index.report(id);
+    }
+
+    pub fn note_uncached(&mut self, request: &Request) {
+        self.note_miss(request);
+        self.index.history.note_left(request.id());
+    }
+
+    fn note_miss(&mut self, request: &Request) {
+        if !self.lifetimes.is_held_invariant(request.version.key) {
+            self.scans.note_read(request.id(), request.bytes(), false, self.index.ledger.extent());
+        }
+    }
+}

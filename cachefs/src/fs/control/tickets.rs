@@ -1,0 +1,94 @@
+//! Tickets: hidden entries through which the adapter reads one split or hands in one copy.
+//!
+//! A ticket is made by a control call, which authorises it. It opens only for the uid that asked,
+//! and lasts while that control handle, or a handle of the ticket itself, is open.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use dashmap::DashMap;
+
+use crate::cache::Draft;
+use crate::fs::backing::Backing;
+use crate::fs::ino::Ino;
+use crate::fs::reader::Reader;
+use crate::{Caller, Kind, Result};
+
+pub enum Purpose {
+    /// The rest of the backing file may be holes, so the holder reads this range alone.
+    Hit(Arc<Backing>, Range<u64>),
+    Fetch(Reader, Range<u64>),
+    Copy(tokio::sync::Mutex<Option<Draft>>),
+}
+
+pub struct Ticket {
+    ino: Ino,
+    uid: u32,
+    pub purpose: Purpose,
+    registry: Arc<Registry>,
+}
+
+type Registry = DashMap<Ino, Weak<Ticket>>;
+
+#[derive(Default)]
+pub struct Tickets {
+    registry: Arc<Registry>,
+    issued: AtomicU64,
+}
+
+impl Tickets {
+    pub fn issue(&self, who: &Caller, purpose: Purpose) -> Arc<Ticket> {
+        let ino = Ino(Ino::FIRST_TICKET.0 + self.issued.fetch_add(1, Relaxed));
+        let ticket =
+            Arc::new(Ticket { ino, uid: who.uid, purpose, registry: self.registry.clone() });
+        self.registry.insert(ino, Arc::downgrade(&ticket));
+        ticket
+    }
+
+    pub fn get(&self, who: &Caller, ino: Ino) -> Result<Arc<Ticket>> {
+        let ticket = self.registry.get(&ino).and_then(|ticket| ticket.upgrade());
+        ticket.filter(|ticket| ticket.uid == who.uid).ok_or_else(|| Kind::NotFound.into())
+    }
+
+    pub fn named(&self, who: &Caller, name: &str) -> Result<(Ino, Arc<Ticket>)> {
+        let ino = Ino(name.parse().map_err(|_| Kind::NotFound)?);
+        Ok((ino, self.get(who, ino)?))
+    }
+}
+
+impl Ticket {
+    pub fn name(&self) -> String {
+        self.ino.0.to_string()
+    }
+
+    pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {
+        match &self.purpose {
+            Purpose::Hit(backing, range) if range.contains(&offset) => {
+                backing.read(offset..range.end, size).await
+            }
+            Purpose::Fetch(reader, range) if range.contains(&offset) => {
+                reader.read(offset, (range.end - offset).min(size.into()) as u32).await
+            }
+            _ => Err(Kind::Invalid.because("the ticket is not for this range")),
+        }
+    }
+
+    pub async fn write(&self, offset: Option<u64>, data: Bytes) -> Result<()> {
+        let Purpose::Copy(draft) = &self.purpose else { return Err(Kind::BadHandle.into()) };
+        match &mut *draft.lock().await {
+            Some(draft) if offset.is_none_or(|offset| offset == draft.len()) => {
+                draft.append(data).await;
+                Ok(())
+            }
+            _ => Err(Kind::Unsupported.because("a copy is written once, from start to end")),
+        }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.registry.remove(&self.ino);
+    }
+}

@@ -1,0 +1,52 @@
+//! What the node says of itself.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use memloop_proto::NodeStatus;
+use procfs::Current;
+
+use super::backend::Backend;
+
+pub struct Status {
+    backend: Arc<Backend>,
+    /// The parts that never change.
+    identity: NodeStatus,
+    /// Whether the kernel takes cached files to read by itself.
+    pub passthrough: AtomicBool,
+    /// Whose reads come to the daemon, and by passthrough.
+    opens: [AtomicU64; 2],
+    /// With tickets.
+    pub(super) open_files: AtomicU64,
+}
+
+impl Status {
+    pub(super) fn new(backend: &Arc<Backend>, identity: NodeStatus) -> Arc<Self> {
+        let (passthrough, opens, open_files) = Default::default();
+        Arc::new(Status { backend: backend.clone(), identity, passthrough, opens, open_files })
+    }
+
+    pub(super) fn has_passthrough(&self) -> bool {
+        self.passthrough.load(Relaxed)
+    }
+
+    pub(super) fn count_open(&self, by_passthrough: bool) {
+        self.opens[usize::from(by_passthrough)].fetch_add(1, Relaxed);
+    }
+
+    pub fn now(&self) -> NodeStatus {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let runnable = procfs::LoadAverage::current().map_or(0.0, |load| load.one);
+        let [daemon_opens, passthrough_opens] = self.opens.each_ref().map(|n| n.load(Relaxed));
+        let mut status = NodeStatus {
+            passthrough: self.has_passthrough(),
+            load: f64::from(runnable) / cores as f64,
+            store_bytes_written: self.backend.store_bytes_written.load(Relaxed),
+            passthrough_opens,
+            daemon_opens,
+            ..self.identity.clone()
+        };
+        self.backend.cache.describe(&mut status);
+        status
+    }
+}

@@ -1,0 +1,109 @@
+//! Prometheus metrics. A node and the coordinator show a node's status under the same names.
+
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use memloop_proto::NodeStatus;
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub type Labels = Vec<(&'static str, String)>;
+
+/// How long each kind of operation takes, from 16 µs to 67 s.
+#[derive(Clone)]
+pub struct Latencies(Family<[(&'static str, &'static str); 1], Histogram>);
+
+impl Default for Latencies {
+    fn default() -> Self {
+        let buckets = || Histogram::new(exponential_buckets(16e-6, 4.0, 12));
+        Latencies(Family::new_with_constructor(buckets))
+    }
+}
+
+impl Latencies {
+    pub fn observe(&self, operation: &'static str, began: Instant) {
+        self.0.get_or_create(&[("operation", operation)]).observe(began.elapsed().as_secs_f64());
+    }
+}
+
+/// One answer to Prometheus.
+pub struct Scrape(Registry);
+
+impl Scrape {
+    pub fn of(nodes: &[NodeStatus]) -> Self {
+        let mut scrape = Scrape(Registry::with_prefix("memloop"));
+        let named = |node: &NodeStatus| vec![("node", node.name.clone())];
+        let each = |value: Field| nodes.iter().map(move |node| (named(node), value(node)));
+        for (name, help, value) in GAUGES {
+            scrape.gauge(name, help, each(value).map(|(labels, value)| (labels, value as f64)));
+        }
+        for (name, help, value) in COUNTERS {
+            let family = Family::<Labels, Counter>::default();
+            each(value).for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));
+            scrape.0.register(name, help, family);
+        }
+        let mut cached = Vec::new();
+        for node in nodes {
+            let regions = node.regions.unwrap_or_default();
+            for (region, used) in [("invariant", regions.invariant), ("variant", regions.variant)] {
+                let used = used.unwrap_or_default();
+                for (tier, bytes) in [("memory", used.memory_bytes), ("disk", used.disk_bytes)] {
+                    let place = vec![("region", region.into()), ("tier", tier.into())];
+                    cached.push(([named(node), place].concat(), bytes as f64));
+                }
+            }
+        }
+        scrape.gauge("cached_bytes", "What each region has in each tier", cached);
+        scrape
+    }
+
+    pub fn gauge(
+        &mut self,
+        name: &str,
+        help: &str,
+        values: impl IntoIterator<Item = (Labels, f64)>,
+    ) {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        values.into_iter().for_each(|(labels, value)| _ = family.get_or_create(&labels).set(value));
+        self.0.register(name, help, family);
+    }
+
+    pub fn latencies(&mut self, name: &str, help: &str, latencies: &Latencies) {
+        self.0.register(name, help, latencies.0.clone());
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.0).expect("a String takes all");
+        text
+    }
+}
+
+type Field = fn(&NodeStatus) -> u64;
+
+const GAUGES: [(&str, &str, Field); 7] = [
+    ("memory_limit_bytes", "The memory tier's limit", |node| node.memory_limit_bytes),
+    ("memory_usable_bytes", "What of it is idle or in use", |node| node.memory_usable_bytes),
+    ("disk_limit_bytes", "The disk tier's limit", |node| node.disk_limit_bytes),
+    ("pinned_bytes", "What is pinned", |node| node.pinned_bytes),
+    ("passthrough", "1 if the kernel serves hits", |node| node.passthrough.into()),
+    ("bypassed", "1 if the cache is bypassed", |node| node.bypassed.into()),
+    ("disk_failed", "1 if the disk tier is out of use", |node| {
+        (!node.disk_fault.is_empty()).into()
+    }),
+];
+
+const COUNTERS: [(&str, &str, Field); 6] = [
+    ("hit_bytes", "What readers got from the cache", |node| node.hit_bytes),
+    ("miss_bytes", "What readers got from the store", |node| node.miss_bytes),
+    ("store_read_bytes", "What the node fetched", |node| node.store_bytes_read),
+    ("store_written_bytes", "What the node wrote through", |node| node.store_bytes_written),
+    ("passthrough_opens", "Opens that the kernel served", |node| node.passthrough_opens),
+    ("daemon_opens", "Opens whose reads came to the daemon", |node| node.daemon_opens),
+];
