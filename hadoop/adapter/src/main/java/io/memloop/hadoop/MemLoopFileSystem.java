@@ -2,9 +2,9 @@ package io.memloop.hadoop;
 
 import io.memloop.hadoop.cache.Locations;
 import io.memloop.hadoop.cache.Streams;
-import io.memloop.hadoop.common.Coordinator;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.progress.Beacon;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.coordinator.Coordinator;
+import io.memloop.hadoop.progress.ProgressFile;
 import io.memloop.hadoop.reuse.SettingsWatch;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -42,7 +42,7 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
   public void initialize(URI uri, Configuration conf) throws IOException {
     super.initialize(uri, conf);
     streams = new Streams(this, conf, statistics);
-    Beacon.start(conf);
+    ProgressFile.start(conf);
     boolean places =
         Settings.isOn(conf, Settings.PLACEMENT) && conf.get(Settings.COORDINATOR) != null;
     coordinator = places ? new Coordinator(conf) : null;

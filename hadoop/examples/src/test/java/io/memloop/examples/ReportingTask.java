@@ -1,6 +1,6 @@
 package io.memloop.examples;
 
-import io.memloop.hadoop.progress.Beacon;
+import io.memloop.hadoop.progress.ProgressFile;
 import java.lang.reflect.Method;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.MapTask;
@@ -10,7 +10,9 @@ import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.split.JobSplit.TaskSplitIndex;
 
-/** Starts a map's reporter as Hadoop does, beside the adapter's beacon, until its input ends. */
+/**
+ * Starts a map's reporter as Hadoop does, beside the adapter's progress file, until its input ends.
+ */
 public final class ReportingTask {
   private ReportingTask() {}
 
@@ -25,7 +27,7 @@ public final class ReportingTask {
     start.setAccessible(true);
     start.invoke(task, (Object) null);
     System.setProperty("sun.java.command", "org.apache.hadoop.mapred.YarnChild");
-    Beacon.start(conf);
+    ProgressFile.start(conf);
     System.in.read();
   }
 }

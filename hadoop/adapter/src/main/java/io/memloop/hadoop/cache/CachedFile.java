@@ -1,6 +1,9 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.contract.Messages.FileRef;
+import io.memloop.hadoop.contract.Messages.OpenSplit;
+import io.memloop.hadoop.contract.Messages.Read;
+import io.memloop.hadoop.contract.Messages.Ticket;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.StandardOpenOption;
@@ -11,12 +14,6 @@ import org.apache.hadoop.fs.FileSystem;
  * HDFS. After any fault of the mount it reads only HDFS, from the same position.
  */
 final class CachedFile {
-  /**
-   * A reader looks at a file's header, at its footer, and a little past its own split. A split is
-   * fetched only once more than this has been read of it, or the reader has sought it out.
-   */
-  private static final long GLANCE_BYTES = 1 << 20;
-
   private static final int BUFFER_BYTES = 128 << 10;
   private static final ByteBuffer EMPTY = ByteBuffer.allocate(0);
 
@@ -28,11 +25,10 @@ final class CachedFile {
   /** What is fixed when the file is opened. */
   static final class Version {
     Mount mount;
-    Json reference;
+    FileRef reference;
     String job;
     Account account;
     long length;
-    long firstBlockLength;
     FileSystem.Statistics hdfsStatistics;
   }
 
@@ -40,16 +36,16 @@ final class CachedFile {
   private final Fallback hdfs;
   private final boolean sequential;
 
-  private Mount.Ticket ticket;
+  private Mount.Reply ticket;
   private long start;
   private long end;
   private Tally source;
-  private Account.Entry entry;
+  private Read entry;
   private boolean variant;
   private boolean passthrough;
 
   /** How much more of this split to read from HDFS before asking for it to be fetched. */
-  private long glance;
+  private long uncached;
 
   private ByteBuffer buffer = EMPTY;
   private long bufferStart;
@@ -100,19 +96,20 @@ final class CachedFile {
   /** Reads at least one byte. The position is inside the file, and {@code into} has room. */
   int read(long position, ByteBuffer into) throws IOException {
     if (position < start || position >= end) {
-      enter(position, isSoughtOut(position));
-    } else if (ticket == null && glance <= 0) {
+      enter(position, false);
+    }
+    if (ticket == null && uncached <= 0) {
       enter(position, true);
     }
     int limit = into.limit();
-    // One large read of HDFS could otherwise take the whole split as a glance.
-    long most = Math.min(end - position, ticket == null ? Math.max(1, glance) : Long.MAX_VALUE);
+    // One large read of HDFS could otherwise take the whole split uncached.
+    long most = Math.min(end - position, ticket == null ? Math.max(1, uncached) : Long.MAX_VALUE);
     into.limit((int) Math.min(limit, into.position() + most));
     try {
       int count = ticket == null ? 0 : fromMount(position, into);
       if (count == 0) {
         count = hdfs.read(position, into);
-        glance -= count;
+        uncached -= count;
         Tally.HDFS.add(count);
         entry.bytes += count;
       }
@@ -123,46 +120,37 @@ final class CachedFile {
     }
   }
 
-  private boolean isSoughtOut(long position) {
-    boolean inFooter =
-        version.length - position < glanceOf(version.firstBlockLength)
-            && position % version.firstBlockLength != 0;
-    return version.firstBlockLength >= version.length
-        || (sequential && position != lastEnd && position > 0 && !inFooter);
-  }
-
-  private static long glanceOf(long splitLength) {
-    return Math.min(GLANCE_BYTES, splitLength / 2);
-  }
-
+  /** Unless told to {@code fill}, the node decides whether a split that it lacks is fetched yet. */
   private void enter(long position, boolean fill) {
     release();
-    Json request =
-        Json.of("file", version.reference, "offset", position, "fill", fill, "job", version.job);
-    Mount.Ticket issued;
+    OpenSplit request = new OpenSplit();
+    request.file = version.reference;
+    request.offset = position;
+    request.fill = fill;
+    request.job = version.job;
+    request.sought = sequential && position != lastEnd && position > 0;
+    Mount.Reply reply = null;
     try {
-      issued =
-          version.mount.isUsable()
-              ? version.mount.call("open_split", request, StandardOpenOption.READ)
-              : null;
+      if (version.mount.isUsable()) {
+        reply = version.mount.call(call -> call.openSplit = request, StandardOpenOption.READ);
+      }
     } catch (IOException e) {
       version.mount.fault(e);
-      issued = null;
     }
-    Json answer = issued == null ? Json.of() : issued.answer.object("ticket");
-    start = answer.number("start");
-    end = answer.number("end");
-    if (position < start || position >= end) {
+    Ticket issued = reply == null ? null : reply.answer.ticket;
+    if (issued == null || position < issued.start || position >= issued.end) {
       giveUp();
       return;
     }
-    entry = version.account.entryFor(answer);
-    ticket = issued.channel == null ? null : issued;
-    glance = fill ? Long.MAX_VALUE : glanceOf(end - start);
-    String tier = answer.text("source");
+    start = issued.start;
+    end = issued.end;
+    entry = version.account.entryFor(issued);
+    ticket = reply.channel == null ? null : reply;
+    uncached = fill ? Long.MAX_VALUE : issued.uncachedBytes;
+    String tier = issued.source;
     source = tier.equals("memory") ? Tally.MEMORY : tier.equals("disk") ? Tally.DISK : Tally.HDFS;
-    variant = answer.flag("variant");
-    passthrough = answer.flag("passthrough");
+    variant = issued.variant;
+    passthrough = issued.passthrough;
   }
 
   /** Returns 0 after a fault. */
@@ -191,7 +179,7 @@ final class CachedFile {
       buffer = EMPTY;
       target.clear();
       target.limit(Math.min(wanted, target.capacity()));
-      Mount.Ticket held = ticket;
+      Mount.Reply held = ticket;
       checked(
           passthrough
               ? AlignedReads.read(held.channel, position, target)
@@ -216,9 +204,9 @@ final class CachedFile {
 
   private void giveUp() {
     release();
-    entry = version.account.entryFor(Json.of());
+    entry = version.account.entryFor(new Ticket());
     end = version.length;
-    glance = Long.MAX_VALUE;
+    uncached = Long.MAX_VALUE;
   }
 
   /** Lets go of the split. The next read asks for it again. */

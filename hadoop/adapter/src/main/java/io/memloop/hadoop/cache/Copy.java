@@ -1,6 +1,9 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.contract.Messages.FileRef;
+import io.memloop.hadoop.contract.Messages.Moved;
+import io.memloop.hadoop.contract.Messages.OpenCopy;
+import io.memloop.hadoop.contract.Messages.PublishCopy;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.StandardOpenOption;
@@ -13,13 +16,13 @@ import java.util.concurrent.CompletableFuture;
 final class Copy {
   /** Names the finished file to the daemon; null if it is not to be cached. */
   interface Finished {
-    Json reference() throws IOException;
+    FileRef reference() throws IOException;
   }
 
   private final Mount mount;
   private final long blockSize;
   private final Finished finished;
-  private Mount.Ticket ticket;
+  private Mount.Reply ticket;
 
   /** Null once the copy has ended. */
   private ByteBuffer filling = ByteBuffer.allocate(0);
@@ -64,7 +67,9 @@ final class Copy {
 
   private void send() throws IOException {
     if (ticket == null) {
-      ticket = mount.call("open_copy", Json.of("block_size", blockSize), StandardOpenOption.WRITE);
+      OpenCopy request = new OpenCopy();
+      request.blockSize = blockSize;
+      ticket = mount.call(call -> call.openCopy = request, StandardOpenOption.WRITE);
     }
     if (ticket.channel == null) {
       abandon();
@@ -76,7 +81,7 @@ final class Copy {
     ByteBuffer full = filling;
     filling = spare;
     spare = full;
-    Mount.Ticket held = ticket;
+    Mount.Reply held = ticket;
     sending =
         mount.start(
             () -> {
@@ -95,12 +100,14 @@ final class Copy {
       if (filling != null && filling.position() > 0) {
         send();
       }
-      Json file = filling == null || sending == null ? null : finished.reference();
+      FileRef file = filling == null || sending == null ? null : finished.reference();
       if (file != null) {
         mount.await(sending);
-        Json request = Json.of("ticket", ticket.answer.object("ticket").text("name"), "file", file);
-        Tally.WRITTEN.add(
-            mount.call("publish_copy", request, null).answer.object("moved").number("bytes"));
+        PublishCopy request = new PublishCopy();
+        request.ticket = ticket.answer.ticket.name;
+        request.file = file;
+        Moved published = mount.call(call -> call.publishCopy = request, null).answer.moved;
+        Tally.WRITTEN.add(published == null ? 0 : published.bytes);
       }
     } catch (IOException e) {
       fail(e);

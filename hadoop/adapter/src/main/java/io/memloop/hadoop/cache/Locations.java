@@ -1,9 +1,9 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Coordinator;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Work;
+import io.memloop.hadoop.contract.Messages.Placement;
+import io.memloop.hadoop.coordinator.Coordinator;
+import io.memloop.hadoop.coordinator.Work;
+import io.memloop.hadoop.hdfs.ContentKeys;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -38,13 +38,13 @@ public final class Locations {
 
   /** Changes the locations that were added, in place. */
   public void redirect(Coordinator coordinator) throws IOException {
-    List<Json> placements = coordinator.place(work, Collections.emptyList());
+    List<Placement> placements = coordinator.place(work, Collections.emptyList());
     Replicas replicas = new Replicas();
     for (BlockLocation block : blocks) {
       replicas.learn(block);
     }
     for (int i = 0; i < placements.size(); i++) {
-      replicas.moveTo(placements.get(i).texts("cached_on"), blocks.get(i));
+      replicas.moveTo(placements.get(i).cachedOn, blocks.get(i));
     }
   }
 

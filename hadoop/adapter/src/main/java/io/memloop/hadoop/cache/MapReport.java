@@ -1,7 +1,7 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Recognition;
+import io.memloop.hadoop.conf.Recognition;
+import io.memloop.hadoop.contract.Messages;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -33,14 +33,13 @@ public final class MapReport {
       if (mount == null || map < 0 || !Recognition.appliesTo(conf)) {
         return;
       }
-      Json report =
-          Json.of(
-              "job", Recognition.nameOf(conf.get(MRJobConfig.ID, "")),
-              "map", map,
-              "digest", digest,
-              "millis", Math.max(0, millis),
-              "opened_files", TaskScope.current().openedFiles());
-      mount.tell("report_map", report).get(WAIT_MILLIS, TimeUnit.MILLISECONDS);
+      Messages.MapReport report = new Messages.MapReport();
+      report.job = Recognition.nameOf(conf.get(MRJobConfig.ID, ""));
+      report.map = map;
+      report.digest = digest;
+      report.millis = Math.max(0, millis);
+      report.openedFiles = TaskScope.current().openedFiles();
+      mount.tell(call -> call.reportMap = report).get(WAIT_MILLIS, TimeUnit.MILLISECONDS);
     } catch (ExecutionException | TimeoutException | RuntimeException e) {
       LOG.debug("MemLoop's mount has not taken the report of this map", e);
     } catch (InterruptedException e) {

@@ -1,7 +1,12 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Binder;
+import io.memloop.hadoop.contract.Messages.Answer;
+import io.memloop.hadoop.contract.Messages.AnswerKind;
+import io.memloop.hadoop.contract.Messages.Call;
+import io.memloop.hadoop.contract.Messages.CallKind;
 import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.File;
@@ -21,6 +26,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.IOUtils;
 import org.slf4j.Logger;
@@ -47,11 +53,11 @@ final class Mount {
   private volatile long usableFrom = System.nanoTime();
 
   /** The daemon's answer, and the open entry that it names, if any. */
-  static final class Ticket implements Closeable {
-    final Json answer;
+  static final class Reply implements Closeable {
+    final AnswerKind answer;
     final FileChannel channel;
 
-    private Ticket(Json answer, FileChannel channel) {
+    private Reply(AnswerKind answer, FileChannel channel) {
       this.answer = answer;
       this.channel = channel;
     }
@@ -90,37 +96,48 @@ final class Mount {
     usableFrom = System.nanoTime() + PAUSE_NANOS;
   }
 
-  /** Makes a call, and opens the entry that the answer names before the ticket lapses. */
-  Ticket call(String name, Json arguments, OpenOption mode) throws IOException {
-    CompletableFuture<Ticket> call = start(() -> exchange(name, arguments, mode));
+  /**
+   * Makes the call that {@code choice} sets, and opens the entry that the answer names before the
+   * ticket lapses.
+   */
+  Reply call(Consumer<CallKind> choice, OpenOption mode) throws IOException {
+    CompletableFuture<Reply> call = start(() -> exchange(choice, mode));
     try {
       return await(call);
     } catch (IOException e) {
-      call.thenAccept(Ticket::close);
+      call.thenAccept(Reply::close);
       throw e;
     }
   }
 
   /** Starts a call that opens no entry. A mount that does not know it declines it. */
-  CompletableFuture<?> tell(String name, Json arguments) {
-    return start(() -> exchange(name, arguments, null));
+  CompletableFuture<?> tell(Consumer<CallKind> choice) {
+    return start(() -> exchange(choice, null));
   }
 
-  private Ticket exchange(String name, Json arguments, OpenOption mode) throws IOException {
+  private Reply exchange(Consumer<CallKind> choice, OpenOption mode) throws IOException {
+    Call call = new Call();
+    call.kind = new CallKind();
+    choice.accept(call.kind);
     File hidden = new File(checkedMountpoint(), ".memloop");
     try (RandomAccessFile control = new RandomAccessFile(new File(hidden, "control"), "rw")) {
-      control.write(Json.of("kind", Json.of(name, arguments)).toBytes());
+      control.write(Binder.toJson(call).toBytes());
       ByteArrayOutputStream received = new ByteArrayOutputStream();
       byte[] buffer = new byte[4096];
       for (int count = control.read(buffer); count > 0; count = control.read(buffer)) {
         received.write(buffer, 0, count);
       }
-      Json answer = Json.parse(received.toByteArray()).object("kind");
-      if (answer.has("error")) {
-        LOG.info("MemLoop's mount declined {}: {}", name, answer.text("error"));
+      AnswerKind answer = Binder.fromJson(Json.parse(received.toByteArray()), Answer.class).kind;
+      if (answer == null) {
+        throw new IOException("its answer is empty");
+      } else if (!answer.error.isEmpty()) {
+        LOG.info(
+            "MemLoop's mount declined {}: {}",
+            Binder.toJson(call.kind).fields().keySet().iterator().next(),
+            answer.error);
       }
-      String entry = answer.object("ticket").text("name");
-      return new Ticket(
+      String entry = answer.ticket == null ? "" : answer.ticket.name;
+      return new Reply(
           answer,
           entry.isEmpty() ? null : FileChannel.open(new File(hidden, entry).toPath(), mode));
     }

@@ -1,9 +1,9 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Messages.FileRef;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -78,8 +78,12 @@ public final class Streams {
             || prefixes.stream().anyMatch(prefix -> Hdfs.isWithin(path, prefix)));
   }
 
-  private Json reference(Path path, String key) {
-    return key == null ? null : Json.of("path", path.toUri().getPath(), "key", key, "user", user);
+  private FileRef reference(Path path, String key) {
+    FileRef file = new FileRef();
+    file.path = path.toUri().getPath();
+    file.key = key;
+    file.user = user;
+    return key == null ? null : file;
   }
 
   /**
@@ -105,7 +109,6 @@ public final class Streams {
     version.job = job;
     version.account = new Account(mount, job);
     version.length = hdfs.getFileLength();
-    version.firstBlockLength = Math.max(1, blocks.get(0).getBlockSize());
     version.reference =
         reference(path, ContentKeys.of(blocks.get(blocks.size() - 1).getBlock(), version.length));
     version.hdfsStatistics = hdfsStatistics;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.cache;
 
-import io.memloop.hadoop.common.ContentKeys;
+import io.memloop.hadoop.hdfs.ContentKeys;
 import java.io.IOException;
 import java.lang.reflect.Method;
 import org.apache.hadoop.fs.FSDataOutputStream;

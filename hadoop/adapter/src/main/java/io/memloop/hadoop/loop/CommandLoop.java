@@ -1,6 +1,12 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.contract.Binder;
+import io.memloop.hadoop.contract.Messages.CounterName;
+import io.memloop.hadoop.contract.Messages.LoopOrder;
+import io.memloop.hadoop.contract.Messages.LoopPath;
+import io.memloop.hadoop.contract.Messages.LoopStep;
+import io.memloop.hadoop.contract.Messages.LoopStop;
 import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -22,7 +28,7 @@ public final class CommandLoop {
 
   public static void main(String[] arguments) throws InterruptedException {
     try {
-      run(Json.read(System.in));
+      run(Binder.fromJson(Json.read(System.in), LoopOrder.class));
     } catch (IOException | IllegalArgumentException e) {
       if (!ShutdownHookManager.get().isShutdownInProgress()) {
         Driver.say(e.getMessage());
@@ -31,14 +37,14 @@ public final class CommandLoop {
     }
   }
 
-  private static void run(Json file) throws IOException, InterruptedException {
-    if (file.number("version") != VERSION) {
+  private static void run(LoopOrder order) throws IOException, InterruptedException {
+    if (order.version != VERSION) {
       throw new IOException("the memloop command is of a later version than MemLoop's jar");
     }
-    Declaration loop = declare(file, new JobConf());
-    boolean json = file.flag("json");
+    Declaration loop = declare(order, new JobConf());
+    boolean json = order.json;
     Driver driver = new Driver(loop, done -> System.out.println(json ? done.toJson() : done));
-    if (file.flag("dry_run")) {
+    if (order.dryRun) {
       driver.dryRun(json ? System.err : System.out);
       return;
     }
@@ -48,59 +54,51 @@ public final class CommandLoop {
     Driver.say(ending + " after " + result.getIterations() + " iteration(s)");
   }
 
-  private static Declaration declare(Json file, Configuration conf) {
-    File directory = new File(file.text("directory"));
+  private static Declaration declare(LoopOrder order, Configuration conf) {
+    File directory = new File(order.directory);
     Map<String, String> restored = new HashMap<>();
-    for (Json variable : file.objects("user_environment")) {
-      restored.put(variable.text("name"), variable.has("value") ? variable.text("value") : null);
-    }
-    Declaration loop = new Declaration(conf, file.text("name"));
-    loop.maxIterations = (int) file.number("max_iterations");
-    loop.resume = file.flag("resume");
-    loop.invariants.addAll(paths(file.objects("invariant")));
-    file.objects("show_counters").forEach(counter -> loop.shownCounters.add(counter(counter)));
+    order.userEnvironment.forEach(variable -> restored.put(variable.name, variable.value));
+    Declaration loop = new Declaration(conf, order.name);
+    loop.maxIterations = order.maxIterations;
+    loop.resume = order.resume;
+    loop.invariants.addAll(paths(order.invariant));
+    order.showCounters.forEach(counter -> loop.shownCounters.add(counter(counter)));
     Map<String, Step> byName = new HashMap<>();
-    for (Json entry : file.objects("steps")) {
-      Declared output = entry.has("output") ? path(entry.object("output")) : null;
-      Step step =
-          new CommandStep(
-              entry.text("name"),
-              entry.text("origin"),
-              output,
-              new Command(entry.texts("command"), directory, restored));
-      step.inputs.addAll(paths(entry.objects("inputs")));
-      step.reused.addAll(paths(entry.objects("reuse_map_output")));
-      step.keepsOutputs = entry.flag("keep");
+    for (LoopStep entry : order.steps) {
+      Declared output = entry.output == null ? null : path(entry.output);
+      Command command = new Command(entry.command, directory, restored);
+      Step step = new CommandStep(entry.name, entry.origin, output, command);
+      step.inputs.addAll(paths(entry.inputs));
+      step.reused.addAll(paths(entry.reuseMapOutput));
+      step.keepsOutputs = entry.keep;
       byName.put(step.name, step);
       loop.steps.add(step);
     }
-    for (Json entry : file.objects("steps")) {
-      entry
-          .texts("after")
-          .forEach(name -> byName.get(entry.text("name")).after.add(byName.get(name)));
+    for (LoopStep entry : order.steps) {
+      entry.after.forEach(name -> byName.get(entry.name).after.add(byName.get(name)));
     }
-    if (file.has("stop")) {
-      Json stop = file.object("stop");
-      loop.measured = byName.get(stop.text("step"));
-      loop.threshold = stop.decimal("threshold");
+    LoopStop stop = order.stop;
+    if (stop != null) {
+      loop.measured = byName.get(stop.step);
+      loop.threshold = stop.threshold;
       loop.distance =
           new Distance(
-              stop.has("distance") ? stop.text("distance") : null,
-              stop.has("counter") ? counter(stop.object("counter")) : null,
-              stop.has("command") ? new Command(stop.texts("command"), directory, restored) : null);
+              stop.distance,
+              stop.counter == null ? null : counter(stop.counter),
+              stop.command.isEmpty() ? null : new Command(stop.command, directory, restored));
     }
     return loop;
   }
 
-  private static String[] counter(Json counter) {
-    return new String[] {counter.text("group"), counter.text("name")};
+  private static String[] counter(CounterName counter) {
+    return new String[] {counter.group, counter.name};
   }
 
-  private static Declared path(Json path) {
-    return new Declared(path.text("path"), path.text("origin"));
+  private static Declared path(LoopPath path) {
+    return new Declared(path.path, path.origin);
   }
 
-  private static List<Declared> paths(List<Json> paths) {
+  private static List<Declared> paths(List<LoopPath> paths) {
     List<Declared> declared = new ArrayList<>();
     paths.forEach(path -> declared.add(path(path)));
     return declared;

@@ -1,10 +1,11 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 
@@ -26,9 +27,8 @@ final class CommandStep extends Step {
   }
 
   @Override
-  boolean mentions(String text) {
-    return command.words.stream().anyMatch(word -> word.contains(text))
-        || inputs.stream().anyMatch(input -> input.template.contains(text));
+  List<String> arguments() {
+    return command.words;
   }
 
   @Override

@@ -1,8 +1,8 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.job.Counts;
 import io.memloop.hadoop.reuse.Comparison;
 import io.memloop.hadoop.reuse.LocalComparison;
 import java.io.IOException;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,6 +29,7 @@ final class Declaration {
   Step measured;
   double threshold;
   boolean resume;
+  private Lifetimes lifetimes;
 
   Declaration(Configuration conf, String name) {
     this.conf = conf;
@@ -49,22 +50,12 @@ final class Declaration {
     return step == measured && distance.comparison != null;
   }
 
-  /** Whether the next iteration is seen to need this step's output. */
-  boolean isCarried(Step step) {
-    String bare = new Path(step.output.template).toUri().getPath();
-    String previous = bare.replace(Loop.ITERATION, Loop.PREVIOUS);
-    return isCompared(step) || steps.stream().anyMatch(other -> other.mentions(previous));
-  }
-
-  List<Step> consumersOf(Step step) {
-    return steps.stream()
-        .filter(
-            other ->
-                other.after.contains(step)
-                    || other.follows(step)
-                        && step.output != null
-                        && other.mentions(new Path(step.output.template).toUri().getPath()))
-        .collect(Collectors.toList());
+  /** Call once the declaration is complete. */
+  Lifetimes lifetimes() throws IOException {
+    if (lifetimes == null) {
+      lifetimes = new Lifetimes(this, FileSystem.get(conf).getWorkingDirectory());
+    }
+    return lifetimes;
   }
 
   void checkShape() throws IOException {

@@ -1,8 +1,8 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.job.Counts;
 import io.memloop.hadoop.pool.client.Pools;
 import java.io.IOException;
 import java.io.PrintStream;

@@ -1,10 +1,11 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Coordinator;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Messages.IterationStatus;
+import io.memloop.hadoop.contract.Messages.LoopDeclaration;
+import io.memloop.hadoop.coordinator.Coordinator;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -32,7 +33,7 @@ final class Holds {
   private final String id = UUID.randomUUID().toString();
   private final String name;
   private final Double threshold;
-  private final List<Json> finished = new ArrayList<>();
+  private final List<IterationStatus> finished = new ArrayList<>();
   private final long leaseMillis;
   private final Map<Object, Set<String>> invariant = new HashMap<>();
   private final Map<Object, Set<String>> dependent = new HashMap<>();
@@ -70,7 +71,11 @@ final class Holds {
 
   /** The next declaration tells of it, for the coordinator's page. */
   synchronized void noteFinished(int number, double seconds, Double distance) {
-    finished.add(Json.of("number", number, "seconds", seconds, "distance", finite(distance)));
+    IterationStatus status = new IterationStatus();
+    status.number = number;
+    status.seconds = seconds;
+    status.distance = finite(distance);
+    finished.add(status);
     finished.subList(0, Math.max(0, finished.size() - ITERATIONS_TOLD)).clear();
   }
 
@@ -105,27 +110,17 @@ final class Holds {
 
   private void send(long lease, List<String> keep) {
     if (!ended) {
-      coordinator.post(
-          "/v1/loops",
-          Json.of(
-              "id",
-              id,
-              "name",
-              name,
-              "iteration",
-              iteration,
-              "lease_millis",
-              lease,
-              "invariant",
-              all(invariant),
-              "dependent",
-              all(dependent),
-              "keep",
-              keep,
-              "iterations",
-              finished,
-              "threshold",
-              threshold));
+      LoopDeclaration loop = new LoopDeclaration();
+      loop.id = id;
+      loop.name = name;
+      loop.iteration = iteration;
+      loop.leaseMillis = lease;
+      loop.invariant.addAll(all(invariant));
+      loop.dependent.addAll(all(dependent));
+      loop.keep = keep;
+      loop.iterations = finished;
+      loop.threshold = threshold;
+      coordinator.declare(loop);
     }
   }
 

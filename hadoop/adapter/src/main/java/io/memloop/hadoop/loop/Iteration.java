@@ -1,8 +1,8 @@
 package io.memloop.hadoop.loop;
 
 import io.memloop.hadoop.MemLoopCounter;
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;

@@ -1,10 +1,11 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -112,14 +113,10 @@ final class JobStep extends Step {
   }
 
   @Override
-  boolean mentions(String text) {
-    String inUri = new Path(text).toUri().toString();
-    for (Map.Entry<String, String> setting : template.getConfiguration()) {
-      if (setting.getValue().contains(text) || setting.getValue().contains(inUri)) {
-        return true;
-      }
-    }
-    return false;
+  List<String> arguments() {
+    List<String> values = new ArrayList<>();
+    template.getConfiguration().forEach(setting -> values.add(unescaped(setting.getValue())));
+    return values;
   }
 
   @Override

@@ -1,8 +1,9 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.hdfs.JsonFiles;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -50,7 +51,7 @@ final class LoopState {
     if (!fs.exists(checkpoint)) {
       return Json.of();
     }
-    Json saved = Json.read(fs, checkpoint);
+    Json saved = JsonFiles.read(fs, checkpoint);
     if (saved.number("version") != VERSION) {
       throw new LoopRefusedException(checkpoint + " is from a later version of MemLoop");
     }
@@ -58,8 +59,11 @@ final class LoopState {
   }
 
   void save(int finished, boolean started, boolean converged) throws IOException {
-    Json.of("version", VERSION, "finished", finished, "started", started, "converged", converged)
-        .write(fs, checkpoint);
+    JsonFiles.write(
+        fs,
+        checkpoint,
+        Json.of(
+            "version", VERSION, "finished", finished, "started", started, "converged", converged));
   }
 
   /** Refuses if another driver is alive. It watches for a change, so clocks need not agree. */
@@ -118,7 +122,7 @@ final class LoopState {
     List<Json> reports = new ArrayList<>();
     for (FileStatus file : Hdfs.children(fs, reports(step))) {
       if (file.getPath().getName().endsWith(suffix)) {
-        reports.add(Json.read(fs, file.getPath()));
+        reports.add(JsonFiles.read(fs, file.getPath()));
       }
     }
     return reports;

@@ -1,9 +1,9 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -156,11 +156,11 @@ final class Round {
 
   private void releaseConsumed() throws IOException {
     for (Step step : finished.keySet()) {
-      List<Step> consumers = loop.consumersOf(step);
+      List<Step> consumers = loop.lifetimes().consumersOf(step);
       if (step.output != null
           && !consumers.isEmpty()
           && finished.keySet().containsAll(consumers)
-          && !loop.isCarried(step)) {
+          && !loop.lifetimes().isCarried(step)) {
         holds.release(step.output.at(number, loop.conf));
       }
     }

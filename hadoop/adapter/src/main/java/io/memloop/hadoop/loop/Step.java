@@ -1,6 +1,6 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -37,8 +37,8 @@ abstract class Step {
   abstract Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException;
 
-  /** Whether {@code text} appears anywhere in what this step is given. */
-  abstract boolean mentions(String text);
+  /** The words of its command or the values of its settings, with their placeholders. */
+  abstract List<String> arguments();
 
   abstract String describe(int iteration);
 

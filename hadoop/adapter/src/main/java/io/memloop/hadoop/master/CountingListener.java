@@ -51,7 +51,7 @@ public class CountingListener extends TaskAttemptListenerImpl {
 
   @Override
   public void reportDiagnosticInfo(TaskAttemptID attempt, String message) throws IOException {
-    if (!tallies.testimony.hear(attempt, message)) {
+    if (!tallies.findings.hear(attempt, message)) {
       super.reportDiagnosticInfo(attempt, message);
     }
   }

@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.toList;
 
 import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.cache.Tally;
-import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.job.Counts;
 import java.util.Collection;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -31,7 +31,7 @@ public final class JobTallies {
   private static final String FILE_SYSTEMS = FileSystemCounter.class.getName();
   private static final String GROUP = MemLoopCounter.class.getName();
 
-  final Testimony testimony = new Testimony();
+  final MapFindings findings = new MapFindings();
 
   private final ShownCounters shown;
   private final Map<TaskAttemptId, Counts> attempts = new HashMap<>();

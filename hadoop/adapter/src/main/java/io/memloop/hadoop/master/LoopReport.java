@@ -1,9 +1,9 @@
 package io.memloop.hadoop.master;
 
 import io.memloop.hadoop.MemLoopCounter;
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.job.Counts;
 import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;
@@ -78,6 +78,6 @@ final class LoopReport {
         reported.add(tallies.of(task));
       }
     }
-    Manifest.publish(conf, reused.cache, maps, reported, tallies.testimony.of(reused.numbers()));
+    Manifest.publish(conf, reused.cache, maps, reported, tallies.findings.of(reused.numbers()));
   }
 }

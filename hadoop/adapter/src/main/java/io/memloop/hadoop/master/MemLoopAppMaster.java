@@ -1,9 +1,9 @@
 package io.memloop.hadoop.master;
 
 import io.memloop.hadoop.MemLoopCounter;
-import io.memloop.hadoop.common.Interpose;
-import io.memloop.hadoop.common.Plan;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.job.Plan;
+import io.memloop.hadoop.proxy.Interpose;
 import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;

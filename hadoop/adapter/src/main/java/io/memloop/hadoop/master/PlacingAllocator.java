@@ -1,9 +1,9 @@
 package io.memloop.hadoop.master;
 
 import io.memloop.hadoop.MemLoopCounter;
-import io.memloop.hadoop.common.Interpose;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Plan;
+import io.memloop.hadoop.contract.Messages.Placement;
+import io.memloop.hadoop.job.Plan;
+import io.memloop.hadoop.proxy.Interpose;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -48,8 +48,8 @@ final class PlacingAllocator extends RMContainerAllocator {
   private final Plan plan;
   private final JobTallies tallies;
   private final int skippedMaps;
-  private final Hold<TaskAttemptId> maps;
-  private final Hold<TaskAttemptId> reduces;
+  private final LocalityWait<TaskAttemptId> maps;
+  private final LocalityWait<TaskAttemptId> reduces;
   private final Set<TaskId> tried = new HashSet<>();
   private final Map<TaskAttemptId, List<String>> wantedHosts = new HashMap<>();
 
@@ -72,8 +72,8 @@ final class PlacingAllocator extends RMContainerAllocator {
     this.plan = plan.around(skippedMaps);
     this.skippedMaps = skippedMaps.length;
     this.tallies = tallies;
-    maps = new Hold<>(waitMillis);
-    reduces = new Hold<>(waitMillis);
+    maps = new LocalityWait<>(waitMillis);
+    reduces = new LocalityWait<>(waitMillis);
     EventHandler<Event<?>> observer = this::observe;
     eventHandler = observer;
   }
@@ -82,18 +82,18 @@ final class PlacingAllocator extends RMContainerAllocator {
     return attempt.getTaskId().getTaskType() == TaskType.MAP;
   }
 
-  private Hold<TaskAttemptId> holdOf(TaskAttemptId attempt) {
+  private LocalityWait<TaskAttemptId> waitOf(TaskAttemptId attempt) {
     return isMap(attempt) ? maps : reduces;
   }
 
-  private Json placementOf(TaskAttemptId attempt) {
+  private Placement placementOf(TaskAttemptId attempt) {
     return plan.placementOf(isMap(attempt), attempt.getTaskId().getId());
   }
 
   @Override
   protected synchronized void handleEvent(ContainerAllocatorEvent event) {
     if (event.getType() == EventType.CONTAINER_DEALLOCATE) {
-      holdOf(event.getAttemptID()).remove(event.getAttemptID(), false, Time.monotonicNow());
+      waitOf(event.getAttemptID()).remove(event.getAttemptID(), false, Time.monotonicNow());
     }
     super.handleEvent(
         event instanceof ContainerRequestEvent ? planned((ContainerRequestEvent) event) : event);
@@ -123,15 +123,15 @@ final class PlacingAllocator extends RMContainerAllocator {
 
   private ContainerRequestEvent planned(ContainerRequestEvent request) {
     TaskAttemptId attempt = request.getAttemptID();
-    Json placement = placementOf(attempt);
-    if (!tried.add(attempt.getTaskId()) || placement.text("node").isEmpty()) {
-      holdOf(attempt).add(attempt, Hold.Wish.NONE);
+    Placement placement = placementOf(attempt);
+    if (!tried.add(attempt.getTaskId()) || placement.node.isEmpty()) {
+      waitOf(attempt).add(attempt, LocalityWait.Wish.NONE);
       return request;
     }
-    List<String> cachedOn = placement.texts("cached_on");
-    List<String> hosts =
-        cachedOn.isEmpty() ? Collections.singletonList(placement.text("node")) : cachedOn;
-    holdOf(attempt).add(attempt, cachedOn.isEmpty() ? Hold.Wish.SPREAD : Hold.Wish.CACHED);
+    List<String> cachedOn = placement.cachedOn;
+    List<String> hosts = cachedOn.isEmpty() ? Collections.singletonList(placement.node) : cachedOn;
+    waitOf(attempt)
+        .add(attempt, cachedOn.isEmpty() ? LocalityWait.Wish.SPREAD : LocalityWait.Wish.CACHED);
     wantedHosts.put(attempt, hosts);
     String[] racks =
         hosts.stream()
@@ -144,8 +144,8 @@ final class PlacingAllocator extends RMContainerAllocator {
 
   @Override
   protected ApplicationMasterProtocol createSchedulerProxy() {
-    Asks mapAsks = new Asks(MAP_PRIORITY, maps);
-    Asks reduceAsks = new Asks(REDUCE_PRIORITY, reduces);
+    LocalityRequests mapAsks = new LocalityRequests(MAP_PRIORITY, maps);
+    LocalityRequests reduceAsks = new LocalityRequests(REDUCE_PRIORITY, reduces);
     return Interpose.on(
         ApplicationMasterProtocol.class,
         inPlaceOfYarn == null ? super.createSchedulerProxy() : inPlaceOfYarn.protocol(),
@@ -175,7 +175,7 @@ final class PlacingAllocator extends RMContainerAllocator {
       Map<TaskAttemptId, Object> line = internals.waitingReducesOf(this);
       Map<TaskAttemptId, Object> before = new LinkedHashMap<>(line);
       line.clear();
-      for (TaskAttemptId attempt : Line.arrange(before.keySet(), hosts, wantedHosts)) {
+      for (TaskAttemptId attempt : ContainerOrder.arrange(before.keySet(), hosts, wantedHosts)) {
         line.put(attempt, before.get(attempt));
       }
     }
@@ -228,8 +228,8 @@ final class PlacingAllocator extends RMContainerAllocator {
   private void count(TaskAttemptId attempt, String host) {
     List<String> wanted = wantedHosts.remove(attempt);
     boolean asPlanned = wanted != null && wanted.contains(host);
-    holdOf(attempt).remove(attempt, asPlanned, Time.monotonicNow());
-    if (wanted != null && !placementOf(attempt).texts("cached_on").isEmpty()) {
+    waitOf(attempt).remove(attempt, asPlanned, Time.monotonicNow());
+    if (wanted != null && !placementOf(attempt).cachedOn.isEmpty()) {
       tallies.add(
           isMap(attempt)
               ? MemLoopCounter.MAPS_WITH_CACHED_INPUT

@@ -41,7 +41,7 @@ final class ShownCounters {
 
   private final MRAppMaster master;
   private final Internals internals;
-  private final CounterRoom room;
+  private final CounterLimits room;
   private final CountDownLatch withdrawn = new CountDownLatch(1);
   private volatile boolean fits = true;
 
@@ -49,7 +49,7 @@ final class ShownCounters {
   ShownCounters(MRAppMaster master, Dispatcher dispatcher, Internals internals) {
     this.master = master;
     this.internals = internals;
-    room = new CounterRoom(master.getConfig());
+    room = new CounterLimits(master.getConfig());
     EventHandler<AbstractEvent<Change>> handler = event -> withdraw();
     dispatcher.register(Change.class, handler);
   }

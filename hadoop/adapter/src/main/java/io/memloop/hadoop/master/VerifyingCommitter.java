@@ -1,6 +1,6 @@
 package io.memloop.hadoop.master;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.reuse.Manifest;
 import io.memloop.hadoop.reuse.ReusedMaps;
 import java.io.IOException;
@@ -20,7 +20,7 @@ final class VerifyingCommitter extends CompositeService implements EventHandler<
   private final AppContext context;
   private final EventHandler<CommitterEvent> committer;
   private final ReusedMaps verified;
-  private final Testimony testimony;
+  private final MapFindings findings;
 
   VerifyingCommitter(
       AppContext context,
@@ -32,7 +32,7 @@ final class VerifyingCommitter extends CompositeService implements EventHandler<
     this.committer = committer;
     this.context = context;
     this.verified = verified;
-    testimony = tallies.testimony;
+    findings = tallies.findings;
   }
 
   @Override
@@ -48,7 +48,7 @@ final class VerifyingCommitter extends CompositeService implements EventHandler<
   }
 
   private String failure() {
-    Json said = testimony.of(verified.numbers());
+    Json said = findings.of(verified.numbers());
     if (!said.has("digest")) {
       LOG.warn("MemLoop verifies nothing: a map has an older jar, or ran under another master");
       return null;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool;
 
-import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.codec.Digest;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.pool;
 
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.pool;
 
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.pool.client.Connection;
 import io.memloop.hadoop.pool.client.Pools;
 import java.io.IOException;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool;
 
-import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.net.URI;
 import java.util.HashSet;

@@ -1,7 +1,8 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.hdfs.JsonFiles;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -59,7 +60,7 @@ final class CacheEntry {
   /** Another job may delete any of these files at any time. */
   private Json read(Path file) throws IOException {
     try {
-      return Json.read(fs, file);
+      return JsonFiles.read(fs, file);
     } catch (FileNotFoundException e) {
       return Json.of();
     }
@@ -134,8 +135,11 @@ final class CacheEntry {
         earlier.values().stream().mapToLong(use -> use.number("number") + 1).max().orElse(0);
     number = Math.max(number, submitDir.getName().equals(directory.getName()) ? 0 : 1);
     long now = System.currentTimeMillis();
-    Json.of("number", number, "staging", submitDir.toString(), "at", now, "keep", expiryMillis)
-        .write(fs, new Path(directory, submitDir.getName() + USE));
+    JsonFiles.write(
+        fs,
+        new Path(directory, submitDir.getName() + USE),
+        Json.of(
+            "number", number, "staging", submitDir.toString(), "at", now, "keep", expiryMillis));
     for (Map.Entry<Path, Json> use : earlier.entrySet()) {
       if (!isRunning(use.getValue())) {
         fs.delete(use.getKey(), false);

@@ -1,10 +1,10 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
 import io.memloop.hadoop.sort.MapBuffer;
 import java.io.BufferedInputStream;
 import java.io.File;

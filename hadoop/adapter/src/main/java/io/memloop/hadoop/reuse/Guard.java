@@ -3,7 +3,7 @@ package io.memloop.hadoop.reuse;
 import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.MemLoopFileSystem;
 import io.memloop.hadoop.cache.Tally;
-import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.job.Counts;
 import java.util.EnumSet;
 import java.util.Locale;
 import java.util.Set;

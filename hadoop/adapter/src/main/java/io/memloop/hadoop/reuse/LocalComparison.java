@@ -1,8 +1,8 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.util.List;
 import java.util.regex.Matcher;

@@ -1,8 +1,8 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Interpose;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.proxy.Interpose;
 import java.io.IOException;
 import java.util.function.IntPredicate;
 import org.apache.hadoop.fs.FileSystem;

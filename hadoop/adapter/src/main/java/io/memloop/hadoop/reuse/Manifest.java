@@ -1,9 +1,10 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.hdfs.JsonFiles;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
@@ -59,14 +60,14 @@ public final class Manifest {
 
   /**
    * {@code maps} has the counters of each stored map that succeeded, in the order of their numbers,
-   * {@code tallies} the sum of what they reported to MemLoop, and {@code testimony} what their
+   * {@code tallies} the sum of what they reported to MemLoop, and {@code findings} what their
    * {@link MapWitness}es have said.
    */
   public static void publish(
-      Configuration conf, Path cache, List<Counters> maps, Counts tallies, Json testimony)
+      Configuration conf, Path cache, List<Counters> maps, Counts tallies, Json findings)
       throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
-    Json request = Json.read(fs, new Path(cache, REQUEST));
+    Json request = JsonFiles.read(fs, new Path(cache, REQUEST));
     for (Json input : request.objects("inputs")) {
       Path file = new Path(input.text("path"));
       if (!input.text("key").equals(ContentKeys.of(file.getFileSystem(conf), file))) {
@@ -101,7 +102,10 @@ public final class Manifest {
       }
     }
     StoredCounters counters = new StoredCounters(maps);
-    Json.of(
+    JsonFiles.write(
+        fs,
+        new Path(cache, MANIFEST),
+        Json.of(
             "version",
             renumbered ? RENUMBERED_VERSION : VERSION,
             "counters",
@@ -109,14 +113,13 @@ public final class Manifest {
             "maps",
             counters.values(),
             "settings",
-            testimony.object("settings"),
+            findings.object("settings"),
             "digest",
-            testimony.has("digest") ? testimony.text("digest") : null,
+            findings.has("digest") ? findings.text("digest") : null,
             "over_limit",
             isOverLimit ? limit : null,
             "objection",
-            objection)
-        .write(fs, new Path(cache, MANIFEST));
+            objection));
     if (limit < Long.MAX_VALUE) {
       new UserCaches(fs, cache.getParent().getParent()).trimTo(limit);
     }
@@ -141,7 +144,7 @@ public final class Manifest {
    */
   public static String verify(Configuration conf, Path cache, long digest) throws IOException {
     FileSystem fs = cache.getFileSystem(conf);
-    Json manifest = Json.read(fs, new Path(cache, MANIFEST));
+    Json manifest = JsonFiles.read(fs, new Path(cache, MANIFEST));
     if (manifest.number("digest") == digest) {
       try {
         fs.createNewFile(new Path(cache, VERIFIED));
@@ -154,7 +157,7 @@ public final class Manifest {
         "its maps gave other output for the same input when "
             + ReuseSettings.VERIFY
             + " ran them again";
-    manifest.with("objection", finding).write(fs, new Path(cache, MANIFEST));
+    JsonFiles.write(fs, new Path(cache, MANIFEST), manifest.with("objection", finding));
     return String.format(
         "MemLoop fails this job, because %s. They depend on something that MemLoop cannot see, such"
             + " as the clock, random numbers or where their splits end. Earlier jobs that skipped"
@@ -165,14 +168,14 @@ public final class Manifest {
   /** The counters of each of the {@code count} stored maps, in the order of their numbers. */
   public static List<Counters> countersOfMaps(FileSystem fs, Path cache, int count)
       throws IOException {
-    Json manifest = Json.read(fs, new Path(cache, MANIFEST));
+    Json manifest = JsonFiles.read(fs, new Path(cache, MANIFEST));
     return StoredCounters.read(manifest.objects("counters"), manifest.objects("maps"), count);
   }
 
   /** For a job whose client has left the stored maps out, so that a reducer must count for them. */
   static void replayCounters(FileSystem fs, Path cache, Reporter reporter) throws IOException {
     new Counts()
-        .add(Json.read(fs, new Path(cache, MANIFEST)).objects("counters"))
+        .add(JsonFiles.read(fs, new Path(cache, MANIFEST)).objects("counters"))
         .forEach(reporter::incrCounter);
   }
 }

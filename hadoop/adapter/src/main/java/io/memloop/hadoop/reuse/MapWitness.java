@@ -1,7 +1,7 @@
 package io.memloop.hadoop.reuse;
 
 import io.memloop.hadoop.cache.MapReport;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.reflect.Field;

@@ -1,10 +1,11 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StagedSplit;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.hdfs.JsonFiles;
+import io.memloop.hadoop.job.StagedSplit;
 import io.memloop.hadoop.submit.FileSystemChoice;
 import java.io.IOException;
 import java.util.List;
@@ -173,15 +174,17 @@ public final class ReduceInputCache {
     }
     Path made = new Path(caches, submitDir.getName());
     new CacheEntry(fs, made, 0).use(submitDir, ReuseSettings.expiryMillis(job));
-    Json.of(
+    JsonFiles.write(
+        fs,
+        new Path(made, Manifest.REQUEST),
+        Json.of(
             "version", Manifest.VERSION,
             "fingerprint", fingerprint.parts(),
             "inputs", input.versions(),
             "maps", input.numbers.cardinality(),
             "files", input.files(),
             "misses", misses,
-            "settings", miss.relevance())
-        .write(fs, new Path(made, Manifest.REQUEST));
+            "settings", miss.relevance()));
     directory = made;
     note = miss.note(stores);
     reusedMaps = stores ? new ReusedMaps(directory, input.numbers, true) : null;

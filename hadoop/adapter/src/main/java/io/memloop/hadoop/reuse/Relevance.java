@@ -1,6 +1,6 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;

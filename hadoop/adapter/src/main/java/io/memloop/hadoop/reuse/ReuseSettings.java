@@ -1,7 +1,7 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.conf.StepKeys;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;

@@ -1,11 +1,11 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.job.StagedSplit;
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.StepKeys;
 import java.util.BitSet;
 import java.util.StringJoiner;
 import org.apache.hadoop.conf.Configuration;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.reuse;
 
 import io.memloop.hadoop.MemLoopCounter;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;

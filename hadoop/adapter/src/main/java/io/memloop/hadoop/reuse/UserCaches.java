@@ -1,6 +1,6 @@
 package io.memloop.hadoop.reuse;
 
-import io.memloop.hadoop.common.Hdfs;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;

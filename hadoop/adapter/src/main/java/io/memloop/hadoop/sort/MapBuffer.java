@@ -1,6 +1,6 @@
 package io.memloop.hadoop.sort;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.reuse.MapWitness;
 import java.io.IOException;
 import org.apache.hadoop.conf.Configuration;

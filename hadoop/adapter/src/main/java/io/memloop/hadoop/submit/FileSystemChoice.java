@@ -1,7 +1,7 @@
 package io.memloop.hadoop.submit;
 
 import io.memloop.hadoop.MemLoopFileSystem;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;

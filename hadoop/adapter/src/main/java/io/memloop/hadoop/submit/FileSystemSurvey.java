@@ -1,8 +1,8 @@
 package io.memloop.hadoop.submit;
 
 import io.memloop.hadoop.MemLoopFileSystem;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.net.URI;
 import java.util.Arrays;

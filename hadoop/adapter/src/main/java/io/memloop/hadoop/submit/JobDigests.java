@@ -1,6 +1,6 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.codec.Digest;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

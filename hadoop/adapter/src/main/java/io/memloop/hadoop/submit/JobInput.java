@@ -1,7 +1,7 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.job.StagedSplit;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,10 +1,13 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.ContentKeys;
-import io.memloop.hadoop.common.Hdfs;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Messages.InputDirectory;
+import io.memloop.hadoop.contract.Messages.JobFile;
+import io.memloop.hadoop.contract.Messages.JobProgress;
+import io.memloop.hadoop.contract.Messages.JobSubmission;
+import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.hdfs.Hdfs;
+import io.memloop.hadoop.job.StagedSplit;
 import io.memloop.hadoop.reuse.LocalComparison;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -45,46 +48,32 @@ final class JobMessages {
     output = path == null ? null : path.getFileSystem(conf).makeQualified(path);
   }
 
-  Json submission(JobInput input, List<String> workers) throws IOException {
-    List<Json> reusable = ReusableInputs.of(conf, input.splits(), input.keys);
-    List<String> stored = new ArrayList<>();
+  JobSubmission submission(JobInput input, List<String> workers) throws IOException {
+    JobSubmission submission = new JobSubmission();
+    submission.reusable = ReusableInputs.of(conf, input.splits(), input.keys);
     for (List<FileStatus> partition : input.filesOfPartitions()) {
       for (FileStatus file : partition) {
         if (file.getLen() > 0 && input.keys.of(file.getPath()) != null) {
-          stored.add(input.keys.of(file.getPath()));
+          submission.stored.add(input.keys.of(file.getPath()));
         }
       }
     }
-    return Json.of(
-        "job",
-        job,
-        "user",
-        conf.get(MRJobConfig.USER_NAME, ""),
-        "name",
-        conf.get(MRJobConfig.JOB_NAME, ""),
-        "step",
-        JobDigests.step(conf),
-        "inputs",
-        directories(input),
-        "stored",
-        stored,
-        "output",
-        output == null ? "" : output.toString(),
-        "reducers",
-        Math.max(0, conf.getInt(MRJobConfig.NUM_REDUCES, 1)),
-        "eligible",
-        workers,
-        "lease_millis",
-        Settings.leaseMillis(conf),
-        "code",
-        reusable.isEmpty() ? "" : JobDigests.code(conf),
-        "reusable",
-        reusable);
+    submission.job = job;
+    submission.user = conf.get(MRJobConfig.USER_NAME, "");
+    submission.name = conf.get(MRJobConfig.JOB_NAME, "");
+    submission.step = JobDigests.step(conf);
+    submission.inputs = directories(input);
+    submission.output = output == null ? "" : output.toString();
+    submission.reducers = Math.max(0, conf.getInt(MRJobConfig.NUM_REDUCES, 1));
+    submission.eligible = workers;
+    submission.leaseMillis = Settings.leaseMillis(conf);
+    submission.code = submission.reusable.isEmpty() ? "" : JobDigests.code(conf);
+    return submission;
   }
 
-  private static List<Json> directories(JobInput input) throws IOException {
+  private static List<InputDirectory> directories(JobInput input) throws IOException {
     Set<Path> seen = new HashSet<>();
-    Map<Path, List<Json>> files = new LinkedHashMap<>();
+    Map<Path, InputDirectory> directories = new LinkedHashMap<>();
     for (StagedSplit split : input.maps()) {
       for (FileSplit piece : split.pieces) {
         Path path = piece.getPath();
@@ -92,32 +81,39 @@ final class JobMessages {
             && seen.size() < MOST_FILES
             && seen.add(path)
             && input.keys.of(path) != null) {
-          files
-              .computeIfAbsent(path.getParent(), absent -> new ArrayList<>())
+          directories
+              .computeIfAbsent(path.getParent(), absent -> new InputDirectory())
+              .files
               .add(file(path, input.keys.of(path)));
         }
       }
     }
-    List<Json> directories = new ArrayList<>();
-    files.forEach((path, its) -> directories.add(Json.of("path", path.toString(), "files", its)));
-    return directories;
+    directories.forEach((path, directory) -> directory.path = path.toString());
+    return new ArrayList<>(directories.values());
   }
 
-  private static Json file(Path path, String key) {
+  private static JobFile file(Path path, String key) {
     int partition = LocalComparison.partitionOf(path);
-    return Json.of("key", key, "partition", partition < 0 ? null : partition);
+    JobFile file = new JobFile();
+    file.key = key;
+    file.partition = partition < 0 ? null : partition;
+    return file;
   }
 
-  Json progress(String state, List<Json> written) {
-    return Json.of("job", job, "state", state, "written", written);
+  JobProgress progress(String state, List<JobFile> written) {
+    JobProgress progress = new JobProgress();
+    progress.job = job;
+    progress.state = state;
+    progress.written = written;
+    return progress;
   }
 
   /**
    * As many of the output's files as one call to the NameNode gives. The coordinator learns of any
    * others when a job reads them.
    */
-  List<Json> written() throws IOException {
-    List<Json> files = new ArrayList<>();
+  List<JobFile> written() throws IOException {
+    List<JobFile> files = new ArrayList<>();
     Hdfs.Target target = output == null ? null : Hdfs.targetOf(output.getFileSystem(conf), output);
     DirectoryListing listing =
         target == null || target.client() == null

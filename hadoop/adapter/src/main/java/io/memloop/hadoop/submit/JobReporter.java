@@ -1,13 +1,18 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Coordinator;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Recognition;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Recognition;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Messages.JobAdvice;
+import io.memloop.hadoop.contract.Messages.JobFile;
+import io.memloop.hadoop.contract.Messages.JobSubmission;
+import io.memloop.hadoop.contract.Messages.Placement;
+import io.memloop.hadoop.contract.Messages.ReuseAdvice;
+import io.memloop.hadoop.coordinator.Coordinator;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
@@ -52,22 +57,22 @@ final class JobReporter {
    * Returns a placement among {@code workers} for each reducer, or none. Without workers nothing is
    * to be placed, so it does not wait long.
    */
-  List<Json> submit(JobInput input, List<String> workers) throws IOException {
+  List<Placement> submit(JobInput input, List<String> workers) throws IOException {
     if (!coordinator.takesJobs()) {
       return new ArrayList<>();
     }
-    Json submission = messages.submission(input, workers);
+    JobSubmission submission = messages.submission(input, workers);
     if (workers.isEmpty()) {
       awaitBriefly(start(() -> announce(submission)));
       return new ArrayList<>();
     }
-    return announce(submission).objects("reduces");
+    return announce(submission).reduces;
   }
 
-  private Json announce(Json submission) {
-    Json answer = coordinator.tellOfJob("/v1/jobs", submission);
-    isKnown = answer.has("reduces");
-    return advise(answer);
+  private JobAdvice announce(JobSubmission submission) {
+    Optional<JobAdvice> answer = coordinator.submit(submission);
+    isKnown = answer.isPresent();
+    return advise(answer.orElseGet(JobAdvice::new));
   }
 
   /** Keeps the holds of the job's loop from lapsing. It never waits. */
@@ -89,7 +94,7 @@ final class JobReporter {
     }
   }
 
-  private List<Json> written() {
+  private List<JobFile> written() {
     try {
       return messages.written();
     } catch (IOException e) {
@@ -98,33 +103,33 @@ final class JobReporter {
     }
   }
 
-  private Json tell(String state, List<Json> written) {
-    return coordinator.tellOfJob("/v1/progress", messages.progress(state, written));
+  private JobAdvice tell(String state, List<JobFile> written) {
+    return coordinator.tell(messages.progress(state, written)).orElseGet(JobAdvice::new);
   }
 
   /** Logs the advice in {@code answer}, once for each input, and returns the answer. */
-  private static Json advise(Json answer) {
-    Json advice = answer.object("reuse");
-    if (ADVISED.size() < MOST_PATHS_ADVISED && ADVISED.addAll(advice.texts("paths"))) {
+  private static JobAdvice advise(JobAdvice answer) {
+    ReuseAdvice advice = answer.reuse;
+    if (advice != null && ADVISED.size() < MOST_PATHS_ADVISED && ADVISED.addAll(advice.paths)) {
       LOG.info(
           "MemLoop has seen the same maps give the same output in two or more jobs. If they always"
               + " will, {} skips them, which saves {} s of map time in each job, summed over those"
               + " maps.",
-          advice.text("flag"),
-          String.format(Locale.ROOT, "%.1f", advice.decimal("map_seconds")));
+          advice.flag,
+          String.format(Locale.ROOT, "%.1f", advice.mapSeconds));
     }
     return answer;
   }
 
-  private static Future<Json> start(Callable<Json> call) {
-    FutureTask<Json> task = new FutureTask<>(call);
+  private static Future<JobAdvice> start(Callable<JobAdvice> call) {
+    FutureTask<JobAdvice> task = new FutureTask<>(call);
     Thread thread = new Thread(task, "memloop-reporter");
     thread.setDaemon(true);
     thread.start();
     return task;
   }
 
-  private static void awaitBriefly(Future<Json> call) {
+  private static void awaitBriefly(Future<JobAdvice> call) {
     try {
       call.get(BRIEF_WAIT_MILLIS, TimeUnit.MILLISECONDS);
     } catch (ExecutionException | TimeoutException e) {

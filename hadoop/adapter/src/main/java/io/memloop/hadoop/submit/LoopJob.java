@@ -1,10 +1,10 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StagedSplit;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.job.StagedSplit;
 import io.memloop.hadoop.reuse.LocalComparison;
 import io.memloop.hadoop.reuse.LoopShuffle;
 import io.memloop.hadoop.reuse.Manifest;

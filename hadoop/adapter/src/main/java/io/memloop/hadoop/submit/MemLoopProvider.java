@@ -1,6 +1,6 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import org.apache.hadoop.conf.Configuration;

@@ -1,10 +1,10 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Plan;
-import io.memloop.hadoop.common.Recognition;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.Recognition;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.conf.StepKeys;
+import io.memloop.hadoop.contract.Messages.Placement;
+import io.memloop.hadoop.job.Plan;
 import io.memloop.hadoop.master.MemLoopAppMaster;
 import io.memloop.hadoop.pool.client.JobWatches;
 import io.memloop.hadoop.pool.client.Ordinary;
@@ -140,10 +140,10 @@ final class MemLoopRunner extends YARNRunner {
         workers.add(worker.getTaskTrackerName().replaceAll("^tracker_|:\\d+$", ""));
       }
       Planner planner = new Planner(conf, workers, input.keys);
-      List<Json> maps = planner.placeMaps(input.maps());
-      List<Json> reduces = planner.placeReduces(input.filesOfPartitions());
+      List<Placement> maps = planner.placeMaps(input.maps());
+      List<Placement> reduces = planner.placeReduces(input.filesOfPartitions());
       // It comes last, so that a dead coordinator has been noticed and costs no second timeout.
-      List<Json> returning = report(job, input, workers);
+      List<Placement> returning = report(job, input, workers);
       boolean hasFiles = input.filesOfPartitions().stream().anyMatch(files -> !files.isEmpty());
       new Plan(maps, hasFiles || returning.isEmpty() ? reduces : returning).write(conf, submitDir);
     } catch (InterruptedException e) {
@@ -154,13 +154,13 @@ final class MemLoopRunner extends YARNRunner {
   }
 
   /** Returns where the reducers should run if the job is of a recognised loop; else nothing. */
-  private List<Json> report(JobID job, JobInput input, List<String> workers) {
+  private List<Placement> report(JobID job, JobInput input, List<String> workers) {
     if (loopTag != null || !Recognition.appliesTo(conf)) {
       return new ArrayList<>();
     }
     try {
       JobReporter reporter = new JobReporter(conf, job);
-      List<Json> reduces = reporter.submit(input, workers);
+      List<Placement> reduces = reporter.submit(input, workers);
       reporters.put(job.toString(), reporter);
       return reduces;
     } catch (IOException | RuntimeException e) {

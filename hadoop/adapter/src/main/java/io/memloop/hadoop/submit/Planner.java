@@ -1,10 +1,10 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Coordinator;
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.StagedSplit;
-import io.memloop.hadoop.common.Work;
+import io.memloop.hadoop.contract.Messages.Placement;
+import io.memloop.hadoop.coordinator.Coordinator;
+import io.memloop.hadoop.coordinator.Work;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.job.StagedSplit;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -30,7 +30,7 @@ final class Planner {
     this.keys = keys;
   }
 
-  List<Json> placeMaps(List<StagedSplit> splits) throws IOException {
+  List<Placement> placeMaps(List<StagedSplit> splits) throws IOException {
     List<Work> maps = new ArrayList<>();
     for (StagedSplit split : splits) {
       Work work = new Work(split.hosts());
@@ -43,7 +43,7 @@ final class Planner {
   }
 
   /** {@code files} has, for each partition, the files that it needs. */
-  List<Json> placeReduces(List<List<FileStatus>> files) throws IOException {
+  List<Placement> placeReduces(List<List<FileStatus>> files) throws IOException {
     List<Work> reduces = new ArrayList<>();
     for (List<FileStatus> partition : files) {
       Work work = new Work();

@@ -1,10 +1,11 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Digest;
-import io.memloop.hadoop.common.FileKeys;
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
-import io.memloop.hadoop.common.StagedSplit;
+import io.memloop.hadoop.codec.Digest;
+import io.memloop.hadoop.conf.Settings;
+import io.memloop.hadoop.contract.Messages.MapInput;
+import io.memloop.hadoop.contract.Messages.ReusableInput;
+import io.memloop.hadoop.hdfs.FileKeys;
+import io.memloop.hadoop.job.StagedSplit;
 import io.memloop.hadoop.reuse.ReduceInputCache;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -37,19 +38,20 @@ final class ReusableInputs {
   }
 
   /** {@code splits} are all the job's, in order. */
-  static List<Json> of(Configuration job, List<StagedSplit> splits, FileKeys keys)
+  static List<ReusableInput> of(Configuration job, List<StagedSplit> splits, FileKeys keys)
       throws IOException {
     if (!allowsReuse(job)) {
       return new ArrayList<>();
     }
     ReusableInputs inputs = new ReusableInputs(keys, splits, InputPath.flaggedIn(job));
     List<InputPath> paths = InputPath.allOf(job);
-    Map<String, Json> found = new LinkedHashMap<>();
+    Map<String, ReusableInput> found = new LinkedHashMap<>();
     for (int i = 0; i < paths.size() && (i + 1L) * splits.size() <= MOST_PAIRS; i++) {
-      String path = paths.get(i).asListed();
-      List<Json> maps = inputs.mapsOf(paths.get(i));
-      if (!maps.isEmpty()) {
-        found.put(path, Json.of("path", path, "maps", maps));
+      ReusableInput input = new ReusableInput();
+      input.path = paths.get(i).asListed();
+      input.maps = inputs.mapsOf(paths.get(i));
+      if (!input.maps.isEmpty()) {
+        found.put(input.path, input);
       }
     }
     return new ArrayList<>(found.values());
@@ -62,8 +64,8 @@ final class ReusableInputs {
   }
 
   /** None if the input has the flag already, or if reuse would refuse one of its splits. */
-  private List<Json> mapsOf(InputPath input) throws IOException {
-    List<Json> maps = new ArrayList<>();
+  private List<MapInput> mapsOf(InputPath input) throws IOException {
+    List<MapInput> maps = new ArrayList<>();
     for (int number = 0; number < splits.size(); number++) {
       StagedSplit split = splits.get(number);
       Set<Path> files = new LinkedHashSet<>();
@@ -80,8 +82,11 @@ final class ReusableInputs {
         }
         versions.append(keys.of(file));
       }
-      maps.add(
-          Json.of("map", number, "digest", Digest.of(versions.toString()), "files", files.size()));
+      MapInput map = new MapInput();
+      map.map = number;
+      map.digest = Digest.of(versions.toString());
+      map.files = files.size();
+      maps.add(map);
     }
     return maps;
   }

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.submit;
 
-import io.memloop.hadoop.common.Json;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Settings;
 import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;

@@ -64,11 +64,11 @@ class DeclarationTest {
   }
 
   @Test
-  void anOutputLivesUntilItsLastReader() {
+  void anOutputLivesUntilItsLastReader() throws IOException {
     Step idle = new FakeStep(loop, "idle", "idle/{iteration}", sum);
     Step late = new FakeStep(loop, "late", "late/{iteration}", idle).reading("shares/{iteration}");
-    assertEquals(asList(sum, late), loop.consumersOf(join));
-    assertTrue(loop.isCarried(sum));
-    assertFalse(loop.isCarried(join));
+    assertEquals(asList(sum, late), loop.lifetimes().consumersOf(join));
+    assertTrue(loop.lifetimes().isCarried(sum));
+    assertFalse(loop.lifetimes().isCarried(join));
   }
 }

@@ -1,8 +1,10 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.common.Counts;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import org.apache.hadoop.conf.Configuration;
@@ -18,6 +20,8 @@ final class FakeStep extends Step {
 
   Work work = (iteration, counts, stop) -> {};
   boolean makesOutput = true;
+
+  final List<String> arguments = new ArrayList<>();
 
   private final Declaration loop;
 
@@ -65,8 +69,8 @@ final class FakeStep extends Step {
   }
 
   @Override
-  boolean mentions(String text) {
-    return inputs.stream().anyMatch(input -> input.template.contains(text));
+  List<String> arguments() {
+    return arguments;
   }
 
   @Override

@@ -41,6 +41,6 @@ class JobStepTest {
     Job third = Job.getInstance(step.settingsAt(3));
     assertEquals(new Path("/a b/2").toUri(), third.getCacheFiles()[0]);
     assertEquals(new Path("/3/{other}").toUri(), third.getCacheArchives()[0]);
-    assertTrue(step.mentions("/a b/{previous}"));
+    assertTrue(step.arguments().contains("/a%20b/{previous}"));
   }
 }

@@ -11,32 +11,32 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class PlacementTest {
-  private final Hold<String> hold = new Hold<>(5000);
+  private final LocalityWait<String> locality = new LocalityWait<>(5000);
 
   @Test
   void theWaitStartsWithTheAskingAndEnds() {
-    hold.add("a", Hold.Wish.CACHED);
-    hold.asking(1, 100_000);
-    assertTrue(hold.isHeld(104_999));
-    assertFalse(hold.isHeld(105_000));
+    locality.add("a", LocalityWait.Wish.CACHED);
+    locality.asking(1, 100_000);
+    assertTrue(locality.isHeld(104_999));
+    assertFalse(locality.isHeld(105_000));
   }
 
   @Test
   void onlyATaskPlacedAsPlannedRenewsTheWait() {
-    asList("a", "b", "c").forEach(task -> hold.add(task, Hold.Wish.CACHED));
-    hold.asking(3, 0);
-    hold.remove("a", true, 4000);
-    hold.remove("b", false, 8000);
-    assertTrue(hold.isHeld(8999));
-    assertFalse(hold.isHeld(9000));
+    asList("a", "b", "c").forEach(task -> locality.add(task, LocalityWait.Wish.CACHED));
+    locality.asking(3, 0);
+    locality.remove("a", true, 4000);
+    locality.remove("b", false, 8000);
+    assertTrue(locality.isHeld(8999));
+    assertFalse(locality.isHeld(9000));
   }
 
   @Test
   void aRetryIsNeverHeld() {
-    hold.add("a", Hold.Wish.CACHED);
-    hold.add("retry", Hold.Wish.NONE);
-    hold.asking(2, 0);
-    assertFalse(hold.isHeld(1));
+    locality.add("a", LocalityWait.Wish.CACHED);
+    locality.add("retry", LocalityWait.Wish.NONE);
+    locality.asking(2, 0);
+    assertFalse(locality.isHeld(1));
   }
 
   @Test
@@ -47,6 +47,6 @@ class PlacementTest {
     List<String> tasks = asList("free", "either", "onlyX", "last");
     assertEquals(
         asList("onlyX", "free", "either", "last"),
-        Line.arrange(tasks, asList("x", "z", "y"), wanted));
+        ContainerOrder.arrange(tasks, asList("x", "z", "y"), wanted));
   }
 }

@@ -3,7 +3,7 @@ package io.memloop.hadoop.reuse;
 import static java.util.Arrays.asList;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import io.memloop.hadoop.common.Interpose;
+import io.memloop.hadoop.proxy.Interpose;
 import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;

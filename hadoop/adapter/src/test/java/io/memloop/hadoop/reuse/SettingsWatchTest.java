@@ -4,7 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import java.io.IOException;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;

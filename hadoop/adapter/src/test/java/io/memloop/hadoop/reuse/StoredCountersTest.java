@@ -2,8 +2,8 @@ package io.memloop.hadoop.reuse;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import io.memloop.hadoop.common.Counts;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.client;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.pool.PoolProtocol;
 import java.io.Closeable;
 import java.io.IOException;

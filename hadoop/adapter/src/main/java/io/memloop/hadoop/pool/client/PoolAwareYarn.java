@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.client;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.pool.PoolProtocol.Standing;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -68,7 +68,7 @@ public final class PoolAwareYarn extends ResourceMgrDelegate {
     Settings.poolIdleMillis(conf);
     Settings.poolTimeoutMillis(conf);
     String obstacle = Obstacles.find(conf, submitDir.toUri().getScheme());
-    Admission admission = new Admission(client, conf, job, credentials);
+    Eligibility admission = new Eligibility(client, conf, job, credentials);
     try {
       if (obstacle == null) {
         admission.run(ordinary, submitDir);

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.client;
 
-import io.memloop.hadoop.common.Digest;
+import io.memloop.hadoop.codec.Digest;
 import io.memloop.hadoop.pool.PoolProtocol;
 import java.io.IOException;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.client;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.master.MemLoopAppMaster;
 import io.memloop.hadoop.pool.JobRecord;
 import io.memloop.hadoop.pool.PoolLayout;
@@ -58,7 +58,7 @@ final class PooledJob {
       JobID job,
       Ordinary ordinary,
       Credentials credentials,
-      Admission admission) {
+      Eligibility admission) {
     this.yarn = yarn;
     this.conf = conf;
     this.job = job;

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.pool.Assignment;
 import io.memloop.hadoop.pool.Order;
 import io.memloop.hadoop.pool.policy.Demand;
@@ -37,11 +37,11 @@ final class Containers {
   /** A container's files may take long to localise. */
   private static final int TIMEOUTS_TO_START = 4;
 
-  final Roster<Held> roster;
+  final Roster<WorkerContainer> roster;
   final Leftovers leftovers = new Leftovers();
   final Signal changed = new Signal();
 
-  private final Map<ContainerId, Held> byId = new HashMap<>();
+  private final Map<ContainerId, WorkerContainer> byId = new HashMap<>();
   private final Set<Tenant> tenants = new LinkedHashSet<>();
   private final List<ContainerId> toRelease = new ArrayList<>();
   private final long timeoutMillis;
@@ -72,7 +72,7 @@ final class Containers {
   synchronized void leave(Tenant tenant) {
     tenants.remove(tenant);
     roster.demands.removeIf(demand -> demand.owner == tenant);
-    for (Held held : new ArrayList<>(roster.slots)) {
+    for (WorkerContainer held : new ArrayList<>(roster.slots)) {
       if (held.owner() == tenant && held.state() == State.RUNNING) {
         drop(held, ContainerExitStatus.ABORTED, "its job has ended");
       } else if (held.owner() == tenant && held.state() == State.GRANTED) {
@@ -83,21 +83,21 @@ final class Containers {
   }
 
   /** Null unless the tenant has that container. */
-  synchronized Held heldBy(Tenant tenant, ContainerId id) {
-    Held held = byId.get(id);
+  synchronized WorkerContainer heldBy(Tenant tenant, ContainerId id) {
+    WorkerContainer held = byId.get(id);
     return held != null && held.owner() == tenant ? held : null;
   }
 
   /** Takes back a container in which nothing was launched. */
   synchronized void giveBack(Tenant tenant, ContainerId id) {
-    Held held = heldBy(tenant, id);
+    WorkerContainer held = heldBy(tenant, id);
     if (held != null && held.state() == State.GRANTED) {
       free(held, ContainerExitStatus.ABORTED);
     }
   }
 
   /** False if the container has gone meanwhile. {@code task} is null for a plain one. */
-  synchronized boolean run(Held held, Object attempt, Assignment task) {
+  synchronized boolean run(WorkerContainer held, Object attempt, Assignment task) {
     if (!byId.containsValue(held) || held.state() != State.GRANTED) {
       return false;
     }
@@ -108,14 +108,14 @@ final class Containers {
     return true;
   }
 
-  synchronized void succeeded(Held held, Object attempt) {
+  synchronized void succeeded(WorkerContainer held, Object attempt) {
     if (attempt.equals(held.attempt)) {
       held.become(State.FINISHING, Time.monotonicNow());
     }
   }
 
   /** Gives the container back to YARN if it still runs that attempt, and says whether it did. */
-  synchronized boolean stop(Held held, Object attempt) {
+  synchronized boolean stop(WorkerContainer held, Object attempt) {
     boolean runs = attempt.equals(held.attempt) && byId.containsValue(held);
     if (runs) {
       drop(held, ContainerExitStatus.ABORTED, "its attempt was killed");
@@ -123,14 +123,14 @@ final class Containers {
     return runs;
   }
 
-  private void free(Held held, int status) {
+  private void free(WorkerContainer held, int status) {
     tell(held, status, "");
     held.attempt = null;
     held.become(State.IDLE, Time.monotonicNow());
     announce();
   }
 
-  private void drop(Held held, int status, String why) {
+  private void drop(WorkerContainer held, int status, String why) {
     LOG.info("Giving back {} on {}: {}", held.container.getId(), held.host, why);
     byId.remove(held.container.getId());
     roster.slots.remove(held);
@@ -142,7 +142,7 @@ final class Containers {
     announce();
   }
 
-  private static void tell(Held held, int status, String why) {
+  private static void tell(WorkerContainer held, int status, String why) {
     if (held.tenant() != null) {
       ContainerId id = held.container.getId();
       held.tenant().ended(ContainerStatus.newInstance(id, ContainerState.COMPLETE, why, status));
@@ -156,8 +156,8 @@ final class Containers {
 
   // What workers say.
 
-  private Held caller(String container) throws IOException {
-    Held held = byId.get(ContainerId.fromString(container));
+  private WorkerContainer caller(String container) throws IOException {
+    WorkerContainer held = byId.get(ContainerId.fromString(container));
     if (held == null) {
       throw new IOException("the pool has given this worker back");
     }
@@ -166,7 +166,7 @@ final class Containers {
   }
 
   synchronized Order next(String container) throws IOException {
-    Held held = caller(container);
+    WorkerContainer held = caller(container);
     if (held.state() == State.STARTING && held.shufflePort >= 0) {
       free(held, 0);
     }
@@ -178,14 +178,14 @@ final class Containers {
   }
 
   synchronized void await(String container) throws IOException {
-    Held held = caller(container);
+    WorkerContainer held = caller(container);
     if (held.assignment == null && !leftovers.areOn(held.host)) {
       held.keepWaiting();
     }
   }
 
   synchronized void finished(String container, String dirt) throws IOException {
-    Held held = caller(container);
+    WorkerContainer held = caller(container);
     if (held.state() != State.FINISHING) {
       replaced++;
       drop(held, 1, "its task has ended without succeeding");
@@ -200,8 +200,8 @@ final class Containers {
 
   // What YARN says.
 
-  synchronized Held add(Container container, Shape shape) {
-    Held held = new Held(container, shape, Time.monotonicNow());
+  synchronized WorkerContainer add(Container container, Shape shape) {
+    WorkerContainer held = new WorkerContainer(container, shape, Time.monotonicNow());
     byId.put(container.getId(), held);
     roster.slots.add(held);
     started += shape.isWarm() ? 1 : 0;
@@ -210,7 +210,7 @@ final class Containers {
   }
 
   synchronized void completed(ContainerId id, int status, String why) {
-    Held held = byId.get(id);
+    WorkerContainer held = byId.get(id);
     if (held == null) {
       return;
     }
@@ -237,7 +237,7 @@ final class Containers {
   /** Gives up silent and surplus workers, and returns all that YARN is to take back. */
   synchronized List<ContainerId> review(Resource headroom, boolean contended) {
     long now = Time.monotonicNow();
-    for (Held held : new ArrayList<>(roster.slots)) {
+    for (WorkerContainer held : new ArrayList<>(roster.slots)) {
       long patience = timeoutMillis * (held.state() == State.STARTING ? TIMEOUTS_TO_START : 1);
       if (held.shape.isWarm() && now - held.heard > patience) {
         completed(held.container.getId(), 1, "its worker was silent for " + patience + " ms");
@@ -249,7 +249,7 @@ final class Containers {
     if (jobsBegun > 1 && tenants.stream().anyMatch(JobScheduler.class::isInstance)) {
       roster.noteLoop(now);
     }
-    for (Held held : roster.surplus(headroom, contended, now)) {
+    for (WorkerContainer held : roster.surplus(headroom, contended, now)) {
       drop(held, ContainerExitStatus.ABORTED, held.leaving ? "others need it" : "it is idle");
     }
     List<ContainerId> released = new ArrayList<>(toRelease);

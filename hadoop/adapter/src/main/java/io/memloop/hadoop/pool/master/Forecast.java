@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Plan;
+import io.memloop.hadoop.job.Plan;
 import io.memloop.hadoop.pool.policy.Demand;
 import io.memloop.hadoop.pool.policy.Shape;
 import org.apache.hadoop.mapred.JobConf;
@@ -36,7 +36,7 @@ final class Forecast {
     Plan plan = Plan.read(job);
     int maps = 0;
     while (maps < MOST_WORKERS && (limit <= 0 || maps < limit)) {
-      String host = plan.placementOf(true, maps).text("node");
+      String host = plan.placementOf(true, maps).node;
       if (host.isEmpty()) {
         break;
       }

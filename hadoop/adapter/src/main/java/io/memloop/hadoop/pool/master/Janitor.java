@@ -32,7 +32,7 @@ final class Janitor implements Tenant {
   void makeRound() {
     synchronized (containers) {
       Set<String> hosts = containers.leftovers.hosts();
-      for (Held held : containers.roster.slots) {
+      for (WorkerContainer held : containers.roster.slots) {
         if (held.shape.isWarm()) {
           hosts.remove(held.host);
         }
@@ -40,7 +40,8 @@ final class Janitor implements Tenant {
       demand.hosts.clear();
       hosts.forEach(host -> demand.hosts.put(host, 1));
       demand.setCount(hosts.size(), Time.monotonicNow());
-      for (Held held; (held = containers.roster.take(demand, Time.monotonicNow())) != null; ) {
+      for (WorkerContainer held;
+          (held = containers.roster.take(demand, Time.monotonicNow())) != null; ) {
         containers.run(held, this, null);
         List<String> command = command(containers.leftovers.take(held.host));
         nodes.start(

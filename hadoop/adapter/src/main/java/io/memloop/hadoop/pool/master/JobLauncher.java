@@ -39,7 +39,7 @@ final class JobLauncher implements ContainerLauncher {
   private final EventHandler<Event<?>> events;
 
   /** The attempts that have a container and have not succeeded. */
-  private final Map<TaskAttemptId, Held> unfinished = new ConcurrentHashMap<>();
+  private final Map<TaskAttemptId, WorkerContainer> unfinished = new ConcurrentHashMap<>();
 
   private final Map<TaskAttemptId, Assignment> unannounced = new ConcurrentHashMap<>();
 
@@ -66,7 +66,7 @@ final class JobLauncher implements ContainerLauncher {
   /** If the container has gone, Hadoop's allocator hears of that, and kills the attempt. */
   private void launch(ContainerRemoteLaunchEvent event) {
     TaskAttemptId attempt = event.getTaskAttemptID();
-    Held held = pool.containers.heldBy(tenant, event.getContainerID());
+    WorkerContainer held = pool.containers.heldBy(tenant, event.getContainerID());
     if (held == null) {
       return;
     }
@@ -87,7 +87,7 @@ final class JobLauncher implements ContainerLauncher {
     }
   }
 
-  private boolean fits(Held worker, ContainerLaunchContext launch, TaskType type) {
+  private boolean fits(WorkerContainer worker, ContainerLaunchContext launch, TaskType type) {
     if (!worker.shape.jvm.equals(new WorkerJvm(launch, job.framework))
         || !launch.getLocalResources().keySet().equals(job.links)) {
       warmth.cool(type, "its launch is not as was foreseen");
@@ -110,14 +110,14 @@ final class JobLauncher implements ContainerLauncher {
   /** Hadoop has noted the launch. A task that asked for its work sooner would sleep for 500 ms. */
   void announce(TaskAttemptId attempt) {
     Assignment task = unannounced.remove(attempt);
-    Held held = unfinished.get(attempt);
+    WorkerContainer held = unfinished.get(attempt);
     if (task != null && held != null) {
       pool.containers.run(held, attempt, task);
     }
   }
 
   void succeeded(TaskAttemptId attempt) {
-    Held held = unfinished.remove(attempt);
+    WorkerContainer held = unfinished.remove(attempt);
     if (held != null) {
       pool.containers.succeeded(held, attempt);
     }
@@ -129,7 +129,7 @@ final class JobLauncher implements ContainerLauncher {
     TaskAttemptEvent cleaned =
         new TaskAttemptEvent(attempt, TaskAttemptEventType.TA_CONTAINER_CLEANED);
     boolean wasWaiting = unannounced.remove(attempt) != null;
-    Held held = unfinished.remove(attempt);
+    WorkerContainer held = unfinished.remove(attempt);
     if (held != null && pool.containers.stop(held, attempt)) {
       Future<?> stopping = pool.nodes.stop(held);
       Runnable report =
@@ -157,7 +157,7 @@ final class JobLauncher implements ContainerLauncher {
   /** Turns a failure in a warm JVM into a kill, which Hadoop does not count as an attempt. */
   TaskAttemptEvent excuse(TaskAttemptEvent event) {
     TaskAttemptId attempt = event.getTaskAttemptID();
-    Held held = unfinished.get(attempt);
+    WorkerContainer held = unfinished.get(attempt);
     TaskAttemptEventType type = event.getType();
     if (held == null
         || !held.shape.isWarm()

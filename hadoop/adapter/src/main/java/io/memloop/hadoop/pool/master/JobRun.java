@@ -1,9 +1,9 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Interpose;
-import io.memloop.hadoop.common.StepKeys;
+import io.memloop.hadoop.conf.StepKeys;
 import io.memloop.hadoop.pool.JobRecord;
 import io.memloop.hadoop.pool.PoolProtocol.Standing;
+import io.memloop.hadoop.proxy.Interpose;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InterruptedIOException;

@@ -151,7 +151,7 @@ final class JobScheduler implements Scheduler, ApplicationMasterProtocol, Tenant
     demand.shape = new Shape(demand.shape.size, demand.shape.label, warmth.jvmOf(type));
     demand.blacklist.clear();
     demand.blacklist.addAll(blacklist);
-    for (Held held; (held = pool.containers.roster.take(demand, now)) != null; ) {
+    for (WorkerContainer held; (held = pool.containers.roster.take(demand, now)) != null; ) {
       Container real = held.container;
       granted.add(
           Container.newInstance(

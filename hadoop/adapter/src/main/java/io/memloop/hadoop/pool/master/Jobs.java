@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.pool.JobRecord;
 import io.memloop.hadoop.pool.PoolProtocol.Standing;
 import java.io.IOException;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Interpose;
 import io.memloop.hadoop.pool.Private;
+import io.memloop.hadoop.proxy.Interpose;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.EnumMap;

@@ -57,7 +57,7 @@ final class Nodes {
     workersTokens = ByteBuffer.wrap(out.getData(), 0, out.getLength());
   }
 
-  void startWorker(Held held) throws IOException {
+  void startWorker(WorkerContainer held) throws IOException {
     WorkerJvm jvm = (WorkerJvm) held.shape.jvm;
     Map<String, String> environment = new HashMap<>(jvm.environment);
     environment.putAll(workersVariables);
@@ -86,7 +86,7 @@ final class Nodes {
   }
 
   /** A failure shows as the container's end. */
-  void start(Held held, ContainerLaunchContext launch, Runnable whenStarted) {
+  void start(WorkerContainer held, ContainerLaunchContext launch, Runnable whenStarted) {
     calls.execute(
         () -> {
           try (NMClient client = connect()) {
@@ -106,7 +106,7 @@ final class Nodes {
   }
 
   /** Sooner than the ResourceManager would, which has been told too. */
-  Future<?> stop(Held held) {
+  Future<?> stop(WorkerContainer held) {
     return calls.submit(
         () -> {
           try (NMClient client = connect()) {

@@ -1,6 +1,6 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.master.Internals;
 import io.memloop.hadoop.pool.FileCache;
 import io.memloop.hadoop.pool.PoolLayout;

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.pool.master;
 
 import io.memloop.hadoop.cache.TaskScope;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.pool.JobRecord;
 import io.memloop.hadoop.pool.PoolLayout;
 import io.memloop.hadoop.pool.Private;

@@ -1,9 +1,9 @@
 package io.memloop.hadoop.pool.master;
 
-import io.memloop.hadoop.common.Interpose;
-import io.memloop.hadoop.common.Json;
+import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.pool.Order;
 import io.memloop.hadoop.pool.PoolProtocol;
+import io.memloop.hadoop.proxy.Interpose;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;

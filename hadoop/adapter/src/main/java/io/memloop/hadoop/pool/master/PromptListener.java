@@ -34,7 +34,7 @@ final class PromptListener extends CountingListener {
   private final Consumer<TaskAttemptId> whenDone;
   private final String shuffleQuery;
 
-  /** Held calls may take only half of the server's threads. */
+  /** WorkerContainer calls may take only half of the server's threads. */
   private final Semaphore holds;
 
   PromptListener(

@@ -161,7 +161,7 @@ final class Yarn {
     if (!kind.requests.isEmpty()) {
       client.removeContainerRequest(kind.requests.removeLast());
     }
-    Held held = containers.add(container, kind.want.shape);
+    WorkerContainer held = containers.add(container, kind.want.shape);
     if (held.shape.isWarm()) {
       nodes.startWorker(held);
     }

@@ -1,7 +1,7 @@
 package io.memloop.hadoop.pool.worker;
 
 import io.memloop.hadoop.cache.TaskScope;
-import io.memloop.hadoop.common.Settings;
+import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.pool.Assignment;
 import io.memloop.hadoop.pool.ClassPath;
 import io.memloop.hadoop.pool.FileCache;
