@@ -9,7 +9,7 @@ from pathlib import Path
 
 from localcluster.client import Client, finish
 from localcluster.cluster import running
-from localcluster.leveler import LINES_A_UNIT, levelling, put_work, toil
+from localcluster.leveler import LINES_A_UNIT, busy_job, levelling, put_work
 from localcluster.slow_disk import slow_disk
 from localcluster.spec import TARGET, ClusterError, Host, Spec
 
@@ -50,7 +50,7 @@ def _map_phase(client: Client, name: str, how: str, work: Sequence[float], on: b
         if on
         else nullcontext()
     ):
-        client.run(*toil(client, f"/{name}/in", target, how))
+        client.run(*busy_job(client, f"/{name}/in", target, how))
     counts = sorted(map(int, client.output(target).split()[::2]))
     if counts != sorted(round(units * LINES_A_UNIT) for units in work):
         raise ClusterError(f"{name} counted {counts} lines")
@@ -133,7 +133,7 @@ def _share(client: Client, report: Report) -> None:
         def all_levelled() -> bool:
             return sum(task["share"] != 1 for task in leveler.tasks()) == MANY_TASKS
 
-        job = client.start(*toil(client, "/many/in", "/many/out", "cpu 120000"))
+        job = client.start(*busy_job(client, "/many/in", "/many/out", "cpu 120000"))
         shares: list[float] = []
         while job.poll() is None and len(shares) < 5:
             was_levelled = all_levelled()

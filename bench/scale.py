@@ -1,21 +1,18 @@
-"""`make bench SUITE=scale`: a large cluster's catalog, and a node with a million files."""
+"""`make bench SUITE=scale`: a large cluster's catalog, and a node with many files."""
 
 import json
 import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 from statistics import median
-from typing import Any
 
 from localcluster.spec import MEMLOOP, ClusterError
 
-from . import peers
+from . import node
 from .footprint import status_mib
-from .report import DIRECTORY, Report, chosen, progress
+from .report import Report, chosen, progress
 
 NODES = 1000
 SPLITS = 10_000_000
@@ -23,7 +20,15 @@ FILES = 1_000_000
 
 
 def run(report: Report) -> None:
-    groups = {"catalog": _catalog, "listing": _listing, "files": _files}
+    groups = {
+        "catalog": _catalog,
+        "listing": _listing,
+        "files": _files,
+        "open": node.miss_cost,
+        "written": node.scratch_cost,
+        "frozen": node.frozen_disk,
+        "readers": node.readers,
+    }
     for name in chosen(groups, default=groups):
         groups[name](report)
 
@@ -62,31 +67,9 @@ def _catalog(report: Report) -> None:
             report.add(f"catalog_bytes_per_split{name}", bytes_each, most=most)
 
 
-def _status(data: Path) -> Any:
-    return json.loads(subprocess.check_output([MEMLOOP, "status", data.parent, "--json"]))
-
-
-@contextmanager
-def _node(directories: dict[str, int]) -> Iterator[Path]:
-    """A mount of a store on tmpfs, which has that many files of one byte in each directory."""
-    with peers.tmpfs(DIRECTORY / "store") as store:
-        for name, count in directories.items():
-            (store / name).mkdir()
-            for number in range(count):
-                os.mknod(file := f"{store}/{name}/part-{number:07}")
-                os.truncate(file, 1)
-        (mount := DIRECTORY / "mount").mkdir(exist_ok=True)
-        flags = [f"--cache-dir={DIRECTORY / 'cache'}", "--memory=4GiB", "--disk=0"]
-        subprocess.run([MEMLOOP, "mount", store, mount, *flags], check=True)
-        try:
-            yield mount / "data"
-        finally:
-            subprocess.run([MEMLOOP, "unmount", mount, "--force"], check=True)
-
-
 def _listing(report: Report) -> None:
     sizes = {"tenth": FILES // 10, "all": FILES}
-    with _node(sizes) as data:
+    with node.mounted(sizes) as data:
         seconds: dict[str, list[float]] = {name: [] for name in sizes}
         for name in [*sizes] * 5:
             began = time.monotonic()
@@ -96,12 +79,12 @@ def _listing(report: Report) -> None:
         report.details["list_seconds"] = seconds
         growth = [a / b for a, b in zip(seconds["all"], seconds["tenth"], strict=True)]
         report.add_median("list_time_growth", growth, most=12)
-        report.add("list_daemon_memory_mib", status_mib(_status(data)["pid"], "VmHWM"))
+        report.add("list_daemon_memory_mib", status_mib(node.status(data)["pid"], "VmHWM"))
 
 
 def _files(report: Report) -> None:
     """Caches every file. The first and the last tenth are timed."""
-    with _node({"all": FILES}) as data:
+    with node.mounted({"all": FILES}) as data:
         seconds = []
         for first in range(0, FILES, FILES // 10):
             began = time.monotonic()
@@ -113,8 +96,10 @@ def _files(report: Report) -> None:
             progress(
                 f"{first + FILES // 10:,} files cached; the last tenth took {seconds[-1]:.1f} s"
             )
-        status = _status(data)
+        status = node.status(data)
         if status["regions"]["invariant"]["splits"] != FILES:
             raise ClusterError("not every file was cached")
-        report.add("fill_time_growth", seconds[-1] / seconds[0])
-        report.add("node_bytes_per_file", status_mib(status["pid"], "VmRSS") * 2**20 / FILES)
+        report.details["fill_seconds"] = seconds
+        report.add("fill_time_growth", seconds[-1] / seconds[0], most=1.3)
+        bytes_each = status_mib(status["pid"], "VmRSS") * 2**20 / FILES
+        report.add("node_bytes_per_file", bytes_each, most=600)

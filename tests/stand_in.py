@@ -26,7 +26,7 @@ def manage():
 
 def work(seconds, disk):
     """`seconds` is its work in CPU time, or at 100 reads a second."""
-    beacon = os.open("tmp/memloop-progress", os.O_WRONLY | os.O_CREAT)
+    progress = os.open("tmp/memloop-progress", os.O_WRONLY | os.O_CREAT)
     device, block = disk and os.open(disk, os.O_RDONLY | os.O_DIRECT), mmap.mmap(-1, 65536)
     began, reads = time.process_time(), 0
     while True:
@@ -36,7 +36,7 @@ def work(seconds, disk):
         else:
             sum(range(100_000))
         done = reads / 100 if disk else time.process_time() - began
-        os.pwrite(beacon, f"1 0 map {done / seconds} 0".ljust(128).encode(), 0)
+        os.pwrite(progress, f"1 0 map {done / seconds} 0".ljust(128).encode(), 0)
 
 
 def serve():
@@ -47,12 +47,12 @@ def serve():
             time.sleep(0.01)
             continue
         seconds, began = float(Path("work").read_text()), time.process_time()
-        with open("tmp/memloop-progress", "wb") as beacon:
+        with open("tmp/memloop-progress", "wb") as progress:
             while os.pread(line, 128, 0) == named:
                 sum(range(100_000))
                 part = (time.process_time() - began) / seconds
-                os.pwrite(beacon.fileno(), f"1 0 map {part} 0".ljust(128).encode(), 0)
-        os.unlink(beacon.name)
+                os.pwrite(progress.fileno(), f"1 0 map {part} 0".ljust(128).encode(), 0)
+        os.unlink(progress.name)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""A cache disk that fills up or fails, and the limits on a sound one."""
+"""A cache disk that fills up, fails or hangs, and the limits on a sound one."""
 
 import fcntl
 import os
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -38,6 +39,24 @@ def mount(small_disk, mount_on, directory, local):
     memloop("unmount", mount.path, "--force")
 
 
+def fill(disk):
+    for size in ("1M", "4k"):
+        command = ["dd", "if=/dev/zero", f"of={disk}/filler", f"bs={size}", "conv=notrunc"]
+        subprocess.run([*command, "oflag=append"], capture_output=True)
+        os.sync()
+
+
+@contextmanager
+def frozen_disk(disk):
+    """Yields a pool: a call that waits for the disk would keep this thread from thawing it."""
+    with ThreadPoolExecutor(1) as pool:
+        subprocess.run(["fsfreeze", "--freeze", disk], check=True)
+        try:
+            yield lambda call: pool.submit(call).result(timeout=30)
+        finally:
+            subprocess.run(["fsfreeze", "--unfreeze", disk], check=True)
+
+
 def assert_works(mount, directory):
     (mount.data / "written").write_bytes(noise(3 * MIB, 2))
     assert directory.get("written") == noise(3 * MIB, 2)
@@ -45,7 +64,7 @@ def assert_works(mount, directory):
 
 
 def test_a_full_disk_is_left_until_it_has_room_again(small_disk, mount, directory):
-    subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True)
+    fill(small_disk)
     assert_works(mount, directory)
     assert "No space left" in mount.status()["disk_fault"]
     eventually(lambda: mount.disk_allocated() == 0)
@@ -54,6 +73,46 @@ def test_a_full_disk_is_left_until_it_has_room_again(small_disk, mount, director
     eventually(lambda: not mount.status()["disk_fault"], seconds=60)
     assert_works(mount, directory)
     assert mount.tiers("old", "new") == ["disk"] * 2
+
+
+def test_copies_give_way_to_scratch_on_a_disk_that_others_have_filled(small_disk, mount):
+    fill(small_disk)
+    (mount.scratch / "f").write_bytes(noise(4 * MIB))
+    assert (mount.scratch / "f").read_bytes() == noise(4 * MIB)
+
+
+def test_a_mount_starts_again_on_a_full_disk(small_disk, mount, mount_on, directory):
+    memloop("unmount", mount.path)
+    fill(small_disk)
+    mount_on(directory, after=mount, memory="0", disk="16m")
+    assert_works(mount, directory)
+
+
+@pytest.mark.parametrize("disk", ["0", "16m"])
+def test_nothing_waits_for_a_frozen_disk_to_thaw(small_disk, mount_on, store, local, disk):
+    mount = Mount(local / "m", small_disk / "cache", store.env)
+    mount.path.mkdir()
+    mount_on(store, after=mount, memory="4m", disk=disk)
+    for seed, name in enumerate(["old", "hit", "cold"]):
+        store.put(name, noise(2 * MIB, seed))
+    mount.run("warm", mount.data / "old")
+    mount.run("warm", mount.data / "hit")
+
+    def work():
+        assert [mount.read(name) for name in ("cold", "hit")] == [noise(2 * MIB, n) for n in (2, 1)]
+        (mount.scratch / "f").write_bytes(b"in memory")
+        (mount.scratch / "f").unlink()
+        (mount.data / "written").write_bytes(noise(3 * MIB))
+        assert store.get("written") == noise(3 * MIB)
+        eventually(lambda: disk == "0" or "overdue" in mount.status()["disk_fault"])
+
+    try:
+        with frozen_disk(small_disk) as without_hanging:
+            without_hanging(work)
+        eventually(lambda: not mount.status()["disk_fault"])
+        assert [mount.read(name) for name in ("old", "written")] == [noise(n * MIB) for n in (2, 3)]
+    finally:
+        memloop("unmount", mount.path, "--force")
 
 
 def test_a_restart_keeps_all_of_a_disk_tier_of_the_default_size(small_disk, directory, local):

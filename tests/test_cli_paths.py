@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -46,8 +47,11 @@ def test_a_name_that_is_not_utf8_is_left_out_unless_it_is_named(directory, mount
 def test_a_file_that_is_being_written_is_left_out_unless_it_is_named(hdfs, mount_on):
     mount = mount_on(hdfs)
     hdfs.put("closed", b"1")
-    with (mount.data / "open").open("wb", buffering=0) as file:
-        file.write(bytes(3 << 20))
+    # In another process, since each child of this one would close the file as it starts.
+    copy = ["dd", f"of={mount.data}/open", "bs=64K", "status=none"]
+    with subprocess.Popen(copy, stdin=subprocess.PIPE) as writer:
+        writer.stdin.write(bytes(3 << 20))
+        assert not hdfs.is_closed("open")
         done = memloop("warm", mount.data, "--json", env=mount.env)
         assert json.loads(done.stdout)["files"] == 1
         assert "/open is left out: it is being written" in done.stderr

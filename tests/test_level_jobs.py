@@ -12,7 +12,7 @@ import pytest
 import spark
 from cgroups import cgroup_of
 from localcluster.client import finish
-from localcluster.leveler import LINES_A_UNIT, levelling, put_work, toil
+from localcluster.leveler import LINES_A_UNIT, busy_job, levelling, put_work
 from support import eventually, fetch, need_root
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -40,7 +40,7 @@ def test_a_skewed_job_is_levelled_shown_and_drawn(client, home, leveler):
     put_work(client, f"{home}/in", [4, 1, 1, 1, 1])
     name = "<b>skew</b> & \u202eé"
     options = [f"-Dmapreduce.job.name={name}", "-Dmapreduce.job.reduces=1"]
-    command = toil(client, f"{home}/in", f"{home}/out", "cpu 12000", *options)
+    command = busy_job(client, f"{home}/in", f"{home}/out", "cpu 12000", *options)
     # In a warm worker, the reduce would end between two of the leveler's looks.
     job = client.start("env", "LC_ALL=C.UTF-8", *command, unpooled=True)
     if os.cpu_count() < 5:
@@ -81,7 +81,7 @@ def test_each_attempt_in_a_warm_worker_is_a_task_of_its_own_job(cluster, client,
         if name == "short":
             options.append("-Dmapreduce.job.running.map.limit=2")
         job = client.start(
-            *toil(client, f"{home}/{name}", f"{home}/{name}-out", "cpu 12000", *options)
+            *busy_job(client, f"{home}/{name}", f"{home}/{name}-out", "cpu 12000", *options)
         )
         if name == "long" and os.cpu_count() < 5:
             [first] = eventually(lambda: [t for t in leveler.tasks() if t["share"] > 1.5], 90)[:1]
@@ -122,7 +122,7 @@ def test_each_attempt_in_a_warm_worker_is_a_task_of_its_own_job(cluster, client,
 @pytest.mark.soak
 def test_a_reduce_shows_its_position(client, home, leveler):
     put_work(client, f"{home}/in", [1])
-    *job, _, mapper = toil(
+    *job, _, mapper = busy_job(
         client, f"{home}/in", f"{home}/out", "cpu 20000", "-Dmapreduce.job.reduces=1"
     )
     seen = watch(leveler, client.start(*job, "-mapper", "cat", "-reducer", mapper))
@@ -138,7 +138,7 @@ def test_without_the_adapter_a_second_run_is_estimated_from_the_first(client, ho
     sources = []
     for run in (9, 10):
         name = f"-Dmapreduce.job.name=step {run}"
-        command = toil(client, f"{home}/in", f"{home}/out{run}", "cpu 20000", name)
+        command = busy_job(client, f"{home}/in", f"{home}/out{run}", "cpu 20000", name)
         with levelling(local / "state", "--dry-run") as leveler:
             seen = watch(leveler, client.start(*command, stock=True))
         sources.append({task["source"] for task in seen} - {"none"})

@@ -6,6 +6,7 @@ import mmap
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -236,6 +237,30 @@ def test_a_writer_gets_in_while_readers_come_and_go(directory, mount_on):
         for done in [pool.submit(read_until_done), pool.submit(read_until_done), appending]:
             done.result()
         assert directory.get("f") == follower.readall() == DATA[:80]
+
+
+def test_readers_get_in_while_a_file_is_appended_to_and_replaced(directory, mount_on):
+    mount, stop = mount_on(directory), threading.Event()
+    file, new = mount.data / "f", mount.data / "new"
+    file.write_bytes(b"x")
+
+    def read():
+        while not stop.is_set():
+            os.close(os.open(file, os.O_RDONLY))
+
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(read) for _ in range(3)]
+        try:
+            for number in range(300):
+                new.write_bytes(noise(1 + number % 7))
+                new.rename(file)
+            for _ in range(300):
+                with file.open("ab") as appended:
+                    appended.write(b"more")
+        finally:
+            stop.set()
+        assert [reader.result() for reader in readers] == [None] * 3
+    assert len(directory.get("f")) == 1 + 299 % 7 + 300 * 4
 
 
 def test_a_reader_beside_a_writer_never_sees_another_version(each_way):

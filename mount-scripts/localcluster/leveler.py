@@ -12,7 +12,7 @@ from typing import Any
 from .client import Client
 from .spec import MEMLOOP, ClusterError
 
-_MAPPER = Path(__file__).with_name("toil.py")
+_MAPPER = Path(__file__).with_name("busy_mapper.py")
 # Long lines keep the part of a split that waits in the mapper's pipe small.
 _LINE = b"%016383d\n"
 LINES_A_UNIT = 500
@@ -65,8 +65,8 @@ def put_work(client: Client, directory: str, work: Sequence[float]) -> None:
         client.put(f"{directory}/{number}", b"".join(lines))
 
 
-def toil(client: Client, source: str, target: str, how: str, *options: str) -> list[object]:
-    """The command of a streaming job whose maps do `how` (see toil.py) for each line."""
+def busy_job(client: Client, source: str, target: str, how: str, *options: str) -> list[object]:
+    """The command of a streaming job whose maps do `how` (see busy_mapper.py) for each line."""
     return [
         *("hadoop", "jar", client.cluster.exports["HADOOP_STREAMING_JAR"]),
         *(
