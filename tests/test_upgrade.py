@@ -88,7 +88,9 @@ def test_a_new_master_serves_an_old_reducer_beside_a_new_one(site, old, home, lo
         assert (done["iteration"], site.client.table(f"{home}/{number}")) == (number, sums)
         assert counter(done, "MAP_INPUT_RECORDS", 1) == 30 + (1 if number == 1 else 3), number
         maps = [counter(done, name, 1) for name in ("MAPS_SKIPPED", "NUM_KILLED_MAPS")]
-        assert (maps, done["notes"]) == ([number == 3, number == old_in == 2], []), number
+        assert maps == [number == 3, number == old_in == 2], number
+        notes = ["has not stored its map output" in note for note in done["notes"]]
+        assert notes == [True] * (number == 2 and old_in == 1), done["notes"]
 
 
 def test_a_new_mount_takes_over_from_an_old_one_that_has_crashed(site, old, home):

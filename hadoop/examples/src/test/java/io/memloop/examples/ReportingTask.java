@@ -26,7 +26,8 @@ public final class ReportingTask {
     Method start = Task.class.getDeclaredMethod("startReporter", TaskUmbilicalProtocol.class);
     start.setAccessible(true);
     start.invoke(task, (Object) null);
-    System.setProperty("sun.java.command", "org.apache.hadoop.mapred.YarnChild");
+    System.setProperty(
+        "sun.java.command", "org.apache.hadoop.mapred.YarnChild host 1 " + id + " 1");
     ProgressFile.start(conf);
     System.in.read();
   }
