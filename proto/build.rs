@@ -9,7 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .message_attribute(".", "#[serde(default)]")
         .enum_attribute(".", "#[serde(rename_all = \"snake_case\")]")
         // The released driver takes an empty list for a command.
-        .field_attribute("LoopStop.command", "#[serde(skip_serializing_if = \"Vec::is_empty\")]")
+        .field_attribute("LoopStop.command", "#[serde(serialize_with = \"crate::null_if_empty\")]")
         .compile_fds(descriptors)?;
     Ok(())
 }

@@ -14,6 +14,10 @@ mod generated {
     tonic::include_proto!("memloop.v1");
 }
 
+fn null_if_empty<S: serde::Serializer>(list: &[String], out: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&Some(list).filter(|list| !list.is_empty()), out)
+}
+
 /// The largest message that the coordinator takes or sends.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 

@@ -33,8 +33,11 @@ impl FileSystem {
                     true => self.open_for_writing(who, ino, flags).await,
                     false => self.open_for_reading(who, ino).await,
                 };
-                self.paths
-                    .note_open(who.pid, opened.as_ref().is_err_and(|its| its.kind == Kind::Stale));
+                self.paths.note_open(
+                    who.pid,
+                    writes,
+                    opened.as_ref().is_err_and(|its| its.kind == Kind::Stale),
+                );
                 opened
             }
         }
@@ -236,6 +239,7 @@ impl FileSystem {
     }
 
     async fn open_for_writing(&self, who: &Caller, ino: Ino, flags: OFlags) -> Result<Opened> {
+        self.paths.let_readers_reopen(ino).await;
         if !flags.contains(OFlags::WRONLY) {
             self.store().open(who, &self.paths.to_open(who.pid, ino).await?).await?;
         }

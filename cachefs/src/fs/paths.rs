@@ -98,10 +98,10 @@ impl Paths {
     async fn lock(
         &self,
         thread: Option<u32>,
-        find: impl Fn(&Inodes) -> Result<PathBuf>,
+        find: impl Fn(&Inodes, &Reopens) -> Result<PathBuf>,
     ) -> Result<LockedPath<'_>> {
         let attempt = |table: &mut Table| {
-            let path = find(&self.inodes.lock())?;
+            let path = find(&self.inodes.lock(), &table.reopens)?;
             let goes_ahead = thread.is_some_and(|thread| table.reopens.has_reserved(thread, &path));
             Ok((goes_ahead || !table.is_moving(&path)).then(|| {
                 table.last_id += 1;
@@ -113,35 +113,54 @@ impl Paths {
     }
 
     pub async fn of(&self, ino: Ino) -> Result<LockedPath<'_>> {
-        self.lock(None, |inodes| path_of(inodes, ino)).await
+        self.lock(None, |inodes, _| path_of(inodes, ino)).await
     }
 
     pub async fn to_open(&self, thread: u32, ino: Ino) -> Result<LockedPath<'_>> {
-        self.lock(Some(thread), |inodes| path_of(inodes, ino)).await
+        self.lock(Some(thread), |inodes, _| path_of(inodes, ino)).await
     }
 
-    /// See `Inodes::own_path`.
+    /// See `Inodes::own_path`. A path that is reserved has not been given to another file.
     pub async fn own(&self, thread: u32, ino: Ino) -> Result<LockedPath<'_>> {
-        self.lock(Some(thread), |inodes| inodes.own_path(ino)).await
+        let find = |inodes: &Inodes, reopens: &Reopens| match inodes.path(ino) {
+            Ok(path) if reopens.has_reserved(thread, &path) => Ok(path),
+            _ => inodes.own_path(ino),
+        };
+        self.lock(Some(thread), find).await
+    }
+
+    /// A new writer waits for this, or it might spoil the inode that a reader has for its last try.
+    pub async fn let_readers_reopen(&self, ino: Ino) {
+        self.wait_briefly(|table| {
+            let path = self.inodes.lock().path(ino);
+            !path.is_ok_and(|path| table.reopens.is_reserved_for_reading(&path))
+        })
+        .await;
+    }
+
+    async fn wait_briefly(&self, is_clear: impl Fn(&Table) -> bool) {
+        let deadline = Instant::now() + LONGEST_WAIT;
+        let clear = || self.until(|table| Ok(is_clear(table).then_some(())));
+        while Instant::now() < deadline && timeout(POLL, clear()).await.is_err() {}
     }
 
     pub async fn child(&self, parent: Ino, name: &OsStr) -> Result<LockedPath<'_>> {
-        self.lock(None, |inodes| Ok(path_of(inodes, parent)?.join(name))).await
+        self.lock(None, |inodes, _| Ok(path_of(inodes, parent)?.join(name))).await
     }
 
     pub fn note_lookup(&self, thread: u32, path: &LockedPath, is_found: bool) {
         match is_found {
             true => self.table.lock().reopens.note_lookup(thread, path),
             // No open will follow.
-            false => self.note_open(thread, false),
+            false => self.note_open(thread, false, false),
         }
     }
 
-    pub fn note_open(&self, thread: u32, is_stale: bool) {
+    pub fn note_open(&self, thread: u32, writes: bool, is_stale: bool) {
         let reopens = &mut self.table.lock().reopens;
         match reopens.forget(thread) {
             true => self.released.notify_waiters(),
-            false if is_stale => reopens.expect(thread),
+            false if is_stale => reopens.expect(thread, writes),
             false => {}
         }
     }
@@ -162,14 +181,14 @@ impl Paths {
                 (LockedPath { paths: self, id: table.last_id, path: both[0].clone() }, both)
             }))
         };
-        let ((source, both), deadline) = (self.until(begin).await?, Instant::now() + LONGEST_WAIT);
-        let is_alone = |table: &mut Table| {
+        let (source, both) = self.until(begin).await?;
+        let is_alone = |table: &Table| {
             let earlier = table.moving.iter().filter(|(id, _)| **id < source.id);
             let mut others = table.locked.values().chain(earlier.flat_map(|(_, its)| its));
             let is_used = others.any(|other| both.iter().any(|own| other.starts_with(own)));
-            Ok((!is_used && !table.reopens.is_reserved(&both[1])).then_some(()))
+            !is_used && !table.reopens.is_reserved(&both[1])
         };
-        while Instant::now() < deadline && timeout(POLL, self.until(is_alone)).await.is_err() {}
+        self.wait_briefly(is_alone).await;
         let [_, target] = both;
         Ok((source, target))
     }

@@ -10,15 +10,28 @@ use tokio::time::Instant;
 /// How long a thread may take to come back. A rename waits for it, and it may have been killed.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-/// By thread: since when it is expected, and the last path that it has looked up since.
+struct Expected {
+    since: Instant,
+    /// The last that the thread has looked up since.
+    path: Option<PathBuf>,
+    writes: bool,
+}
+
+impl Expected {
+    fn reserves(&self, path: &Path) -> bool {
+        self.since.elapsed() < PATIENCE && self.path.as_deref() == Some(path)
+    }
+}
+
+/// By thread.
 #[derive(Default)]
-pub struct Reopens(HashMap<u32, (Instant, Option<PathBuf>)>);
+pub struct Reopens(HashMap<u32, Expected>);
 
 impl Reopens {
-    pub fn expect(&mut self, thread: u32) {
+    pub fn expect(&mut self, thread: u32, writes: bool) {
         // Its lookup may have to wait for a rename that is under way.
-        self.0.retain(|_, (since, _)| since.elapsed() < 40 * PATIENCE);
-        self.0.insert(thread, (Instant::now(), None));
+        self.0.retain(|_, expected| expected.since.elapsed() < 40 * PATIENCE);
+        self.0.insert(thread, Expected { since: Instant::now(), path: None, writes });
     }
 
     /// Returns whether it was expected.
@@ -28,16 +41,19 @@ impl Reopens {
 
     pub fn note_lookup(&mut self, thread: u32, path: &Path) {
         if let Some(expected) = self.0.get_mut(&thread) {
-            *expected = (Instant::now(), Some(path.to_owned()));
+            (expected.since, expected.path) = (Instant::now(), Some(path.to_owned()));
         }
     }
 
     pub fn has_reserved(&self, thread: u32, path: &Path) -> bool {
-        let reserved = self.0.get(&thread).filter(|(since, _)| since.elapsed() < PATIENCE);
-        reserved.is_some_and(|(_, its)| its.as_deref() == Some(path))
+        self.0.get(&thread).is_some_and(|expected| expected.reserves(path))
     }
 
     pub fn is_reserved(&self, path: &Path) -> bool {
-        self.0.keys().any(|&thread| self.has_reserved(thread, path))
+        self.0.values().any(|expected| expected.reserves(path))
+    }
+
+    pub fn is_reserved_for_reading(&self, path: &Path) -> bool {
+        self.0.values().any(|expected| !expected.writes && expected.reserves(path))
     }
 }

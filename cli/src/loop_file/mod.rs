@@ -192,7 +192,8 @@ mod tests {
         assert_eq!(order.steps[0].command, ["job", "/my data/{iteration}"]);
         let output = LoopPath { path: "/my data/{iteration}".into(), origin: "l.toml:9: ".into() };
         assert_eq!(order.steps[0].output, Some(output));
-        let stop = r#"{"step":"a","distance":"max","counter":null,"threshold":1e-9}"#;
+        let stop =
+            r#"{"step":"a","distance":"max","counter":null,"command":null,"threshold":1e-9}"#;
         assert_eq!(serde_json::to_string(&order.stop).unwrap(), stop);
     }
 
