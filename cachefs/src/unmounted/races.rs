@@ -185,3 +185,21 @@ async fn readers_queue_for_a_store_that_is_slow_but_not_for_one_that_is_silent()
     }
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_append_does_not_spoil_a_readers_last_try() -> Result<()> {
+    let node = Node::start(Setup::ROOMY).await;
+    let (reader, mut appending) = (node.process(), JoinSet::new());
+    node.process().write("f", OVERWRITE, b"a").await?;
+    for expected in [Some(Kind::Stale), None] {
+        node.warm("f", false).await?;
+        let ino = reader.look_up(Ino::DATA, "f").await?;
+        let (_other, writer) = (node.process().open("f", READ).await?, node.process());
+        appending.spawn(async move { writer.write("f", APPEND, b"b").await });
+        settle().await;
+        assert_eq!(kind_of(node.fs.open(&reader.who, ino, READ).await), expected);
+        appending.join_next().await.unwrap()??;
+    }
+    assert_eq!(node.store.get("f"), Some(b"abb".into()));
+    Ok(())
+}
