@@ -10,7 +10,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -141,6 +141,14 @@ def certify(directory):
     return directory
 
 
+def allocated(files):
+    total = 0
+    for file in files:
+        with suppress(FileNotFoundError):
+            total += file.stat().st_blocks * 512
+    return total
+
+
 def is_mounted(path):
     return f" {path} " in Path("/proc/self/mounts").read_text()
 
@@ -204,10 +212,11 @@ class Mount:
         """What the kernel says is in the daemon's private tmpfs mounts, or else in /dev/shm."""
         descriptors = Path(f"/proc/{self.status()['pid']}/fd").iterdir()
         areas = [fd for fd in descriptors if fd.is_dir()] or Path("/dev/shm").glob("memloop-*")
-        return sum(file.stat().st_blocks * 512 for area in areas for file in area.iterdir())
+        return allocated(file for area in areas for file in area.iterdir())
 
     def disk_allocated(self):
-        return sum(file.stat().st_blocks * 512 for file in self.disk_files())
+        """The daemon frees in the background, so wait for a figure that has to fall."""
+        return allocated(self.disk_files())
 
     def disk_files(self):
         return sorted((self.cache_dir / "splits").glob("[0-9]*"), key=lambda file: int(file.name))

@@ -66,7 +66,7 @@ def test_lru_demotes_to_disk_and_then_evicts(store, mount_on):
     read_files(mount, "ac")
     assert mount.fetched() == 6 * MIB
     assert (mount.total("memory"), mount.total("disk")) == (3 * MIB, 2 * MIB)
-    assert mount.disk_allocated() == 2 * MIB
+    eventually(lambda: mount.disk_allocated() == 2 * MIB)
 
 
 def test_variant_spills_and_displaces_nothing(store, mount_on):

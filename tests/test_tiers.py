@@ -97,7 +97,7 @@ def test_what_was_damaged_cut_or_lost_while_stopped_is_fetched_again(on_disk, mo
     mount = mount_on(store, after=on_disk, memory="0")
     assert_right(mount)
     assert mount.fetched() == MIB + (MIB + 5) + (3 * MIB + 5)
-    assert mount.disk_allocated() <= mount.used("invariant", "disk") + 64 * 1024
+    eventually(lambda: mount.disk_allocated() <= mount.used("invariant", "disk") + 64 * 1024)
 
 
 @pytest.mark.parametrize("disk", ["64m", "2m"])
