@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -18,6 +19,19 @@ from pools import User
 from probe import Probe
 from stores import DirectoryStore, HdfsStore
 from support import Mount, cannot_run, is_mounted, memloop
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-hadoop", action="store_true", help="leave out what needs a cluster")
+
+
+def pytest_collection_modifyitems(config, items):
+    def needs_hadoop(item):
+        return "cluster" in item.fixturenames or re.search(r"[\[-]hdfs\b", item.name)
+
+    if config.getoption("--without-hadoop"):
+        config.hook.pytest_deselected(items=list(filter(needs_hadoop, items)))
+        items[:] = [item for item in items if not needs_hadoop(item)]
 
 
 @pytest.fixture(scope="session")
@@ -126,12 +140,13 @@ def coordinator():
 
 @pytest.fixture
 def probe_on(client, local):
-    """Starts a JVM that uses the adapter on a mount. Keywords are added to its environment."""
+    """Starts a JVM that uses the adapter on a mount. Other keywords are its environment."""
     probes = []
 
-    def start(mount, *settings, **env):
+    def start(mount, *settings, uid=None, **env):
         words = [f"memloop.mountpoint={mount.path}", *settings]
-        probes.append(Probe(client.cluster.env | env, words, local / f"probe{len(probes)}.log"))
+        log = local / f"probe{len(probes)}.log"
+        probes.append(Probe(client.cluster.env | env, words, log, uid))
         return probes[-1]
 
     yield start

@@ -6,11 +6,11 @@ import os
 import random
 from dataclasses import dataclass, field
 
+from localcluster.without_passthrough import WITHOUT_PASSTHROUGH
 from support import (
     KIB,
     MIB,
     NOBODY,
-    WITHOUT_PASSTHROUGH,
     Mount,
     acting_as,
     fails_with,

@@ -11,10 +11,14 @@ class JavaError(Exception):
 
 
 class Probe:
-    def __init__(self, env, settings, log):
+    def __init__(self, env, settings, log, uid=None):
         self.log = log
         env = {**env, "HADOOP_CLASSPATH": str(EXAMPLES_JAR.with_name("test-classes"))}
         command = ["hadoop", "io.memloop.examples.Probe", *(f"-D{one}" for one in settings)]
+        if uid is not None:
+            # It may read what root can, since the jars may lie in root's home.
+            reading = [f"--{kind}-caps=+dac_read_search" for kind in ("inh", "ambient")]
+            command = ["setpriv", f"--reuid={uid}", *reading, *command]
         with log.open("w") as stderr:
             pipe = subprocess.PIPE
             self.process = subprocess.Popen(

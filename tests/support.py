@@ -6,7 +6,6 @@ import os
 import random
 import signal
 import subprocess
-import sys
 import time
 import urllib.error
 import urllib.request
@@ -21,8 +20,6 @@ from localcluster.spec import MEMLOOP
 KIB = 1 << 10
 MIB = 1 << 20
 NOBODY = 65534
-# Put before a command, it makes the kernel refuse that command passthrough.
-WITHOUT_PASSTHROUGH = (sys.executable, str(Path(__file__).with_name("without_passthrough.py")))
 
 
 def cannot_run(reason):

@@ -15,11 +15,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from localcluster.without_passthrough import WITHOUT_PASSTHROUGH
 from support import (
     KIB,
     MIB,
     NOBODY,
-    WITHOUT_PASSTHROUGH,
     acting_as,
     as_nobody,
     eventually,

@@ -81,6 +81,7 @@ impl Daemon {
         let ended = serve(&fs, scratch.clone(), &mountpoint)?;
 
         cache.start_background_tasks(options.variant_ttl);
+        tokio::spawn(fs.clone().tend_kept_pages());
         cache.yield_memory(move |bytes| {
             let scratch = scratch.clone();
             async move { scratch.spill(bytes).await }

@@ -9,6 +9,9 @@ import os
 import struct
 import sys
 
+# The words to put before the command.
+WITHOUT_PASSTHROUGH = (sys.executable, "-I", __file__)
+
 FUSE_DEV_IOC_BACKING_OPEN = 0x4010E501
 PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
 LOAD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
@@ -25,4 +28,4 @@ if __name__ == "__main__":
     program = struct.pack("HP", len(FILTER), ctypes.addressof(code))
     if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program):
         sys.exit(f"cannot filter system calls: {os.strerror(ctypes.get_errno())}")
-    os.execv(sys.argv[1], sys.argv[1:])
+    os.execvp(sys.argv[1], sys.argv[1:])

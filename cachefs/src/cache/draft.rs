@@ -13,7 +13,7 @@ use super::guard::Granted;
 use super::shared::{PATIENCE, Shared};
 use super::state::{EntryId, FileId, Origin, SlotId};
 use super::tier::TierFile;
-use crate::store::{Layout, Version};
+use crate::store::{Content, Layout};
 
 pub struct Draft {
     shared: Arc<Shared>,
@@ -71,11 +71,11 @@ impl Draft {
         Some(checksum)
     }
 
-    /// Returns whether the draft has become the cached copy of `version`.
-    pub(super) fn end(&mut self, version: Option<&Version>, is_private: bool) -> bool {
+    /// Returns whether the draft has become the cached copy of `content`.
+    pub(super) fn end(&mut self, content: Option<Content>, is_private: bool) -> bool {
         self.tail = None;
         let publish =
-            |entry| self.shared.with(|its| its.drafts().publish(entry, version, is_private));
+            |entry| self.shared.with(|its| its.drafts().publish(entry, content, is_private));
         self.entry.take().is_some_and(publish)
     }
 }

@@ -4,18 +4,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
 use futures::stream::{FuturesOrdered, StreamExt, TryStreamExt};
 use memloop_net::metrics::Latencies;
-use memloop_proto::Tier;
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::timeout;
 
+use super::fill::{Fill, Target};
 use super::guard::{Granted, Guard};
+use super::intake::{self, Intake};
 use super::shared::{PATIENCE, Shared};
 use super::state::{FetchGrants, Request};
-use crate::store::Source;
+use crate::store::{Source, Unopened};
 use crate::{Error, Kind, Result};
 
 /// Each buffers a few MiB, which the tiers' limits do not count.
@@ -32,44 +34,10 @@ pub struct Fetcher {
     fetching: Semaphore,
     reading: Semaphore,
     bytes_read: AtomicU64,
+    handed_in: Arc<AtomicU64>,
     /// The part of the memory tier's claims whose bytes are still on their way.
-    unfilled: AtomicU64,
+    unfilled: Arc<AtomicU64>,
     pub latencies: Latencies,
-}
-
-/// Where a fetch's bytes go.
-struct Target<'a> {
-    guard: Guard,
-    rest: Range<u64>,
-    checksum: u32,
-    /// Counts `rest`, if that is memory.
-    unfilled: Option<&'a AtomicU64>,
-}
-
-impl<'a> Target<'a> {
-    fn new(unfilled: &'a AtomicU64, guard: Guard, rest: Range<u64>) -> Self {
-        let unfilled = (guard.tier() == Tier::Memory).then_some(unfilled);
-        unfilled.inspect(|count| _ = count.fetch_add(rest.end - rest.start, Relaxed));
-        Target { guard, rest, checksum: 0, unfilled }
-    }
-
-    async fn put(&mut self, bytes: Bytes) -> Result<()> {
-        let len = bytes.len() as u64;
-        if len > self.rest.end - self.rest.start {
-            return Err(Kind::Store.because("the store sent more bytes than were asked for"));
-        }
-        self.checksum = self.guard.write(self.rest.start, bytes, self.checksum).await?;
-        self.rest.start += len;
-        self.unfilled.inspect(|count| _ = count.fetch_sub(len, Relaxed));
-        Ok(())
-    }
-}
-
-impl Drop for Target<'_> {
-    fn drop(&mut self) {
-        self.unfilled
-            .inspect(|count| _ = count.fetch_sub(self.rest.end - self.rest.start, Relaxed));
-    }
 }
 
 impl Fetcher {
@@ -79,13 +47,18 @@ impl Fetcher {
             fetching: Semaphore::new(CONCURRENT_FETCHES),
             reading: Semaphore::new(CONCURRENT_READS),
             bytes_read: AtomicU64::new(0),
-            unfilled: AtomicU64::new(0),
+            handed_in: Arc::default(),
+            unfilled: Arc::default(),
             latencies: Latencies::default(),
         })
     }
 
     pub fn bytes_read(&self) -> u64 {
         self.bytes_read.load(Relaxed)
+    }
+
+    pub fn handed_in(&self) -> u64 {
+        self.handed_in.load(Relaxed)
     }
 
     pub fn unfilled(&self) -> u64 {
@@ -106,78 +79,95 @@ impl Fetcher {
         }
     }
 
-    /// Opens the split, and starts its fetch unless it is cached or on its way. `prefix` is its start,
-    /// if the caller has read that already.
-    pub async fn fetch(
-        self: &Arc<Self>,
-        source: &Arc<dyn Source>,
+    /// The reader's grant, and the fill if the split is neither cached nor on its way.
+    async fn admit(
+        &self,
         mut request: Request<'_>,
-        prefix: Bytes,
-    ) -> Result<Guard> {
+    ) -> Result<(Option<Arc<Granted>>, Option<Fill>)> {
         let admitted = self.shared.with_room(PATIENCE, |state| state.reads().admit(&mut request));
         let Some(FetchGrants { reader, fill }) = admitted.await else {
             self.shared.with(|state| state.reads().note_uncached(&request));
             let full = "no room: the cache is too small, or full of pinned, open and Variant data";
             return Err(Kind::NoSpace.because(full));
         };
-        if let Some((grant, progress)) = fill {
-            let granted = Granted::new(&self.shared, grant);
-            tokio::spawn(self.clone().fill(source.clone(), granted, progress, prefix));
+        let range = request.content.layout.range(request.split);
+        let reader = reader.map(|grant| Granted::new(&self.shared, grant));
+        Ok((reader, fill.map(|fill| Fill::new(&self.shared, fill, range))))
+    }
+
+    /// Opens the split, and starts its fetch unless it is cached or on its way. `prefix` is its start,
+    /// if the caller has read that already.
+    pub async fn fetch(
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        request: Request<'_>,
+        prefix: Bytes,
+    ) -> Result<Guard> {
+        let (reader, fill) = self.admit(request).await?;
+        if let Some(fill) = fill {
+            let (fetcher, source) = (self.clone(), source.clone());
+            tokio::spawn(async move {
+                let fetch = async {
+                    let mut target = fill.open(&fetcher.unfilled).await?;
+                    target.put(prefix).await?;
+                    fetcher.fetch_rest(source, target).await
+                };
+                let checksum = fetch.await;
+                fill.end(checksum);
+            });
         }
         let busy = "its old copy is still open, or is on a disk that does not answer";
-        let reader = reader.ok_or_else(|| Kind::Busy.because(busy))?;
-        Ok(Granted::new(&self.shared, reader).open().await?)
+        Ok(reader.ok_or_else(|| Kind::Busy.because(busy))?.open().await?)
     }
 
-    async fn fill(
-        self: Arc<Self>,
-        source: Arc<dyn Source>,
-        granted: Arc<Granted>,
-        progress: watch::Sender<u64>,
-        prefix: Bytes,
-    ) {
-        let (slot, began) = (granted.last_slot(), std::time::Instant::now());
-        let range = source.version().layout.range(slot.index);
-        let copied = self.copy(&*source, granted.clone(), range.clone(), prefix, &progress).await;
-        self.latencies.observe("fetch", began);
-        let checksum = copied.inspect_err(|error| tracing::warn!("a fetch failed: {error}")).ok();
-        self.shared.with(|state| state.reads().filled(slot, checksum));
-        // A reader that gets the last byte may at once expect a hit, or evict it.
-        drop((granted, source));
-        if checksum.is_some() {
-            progress.send_replace(range.end);
+    /// Makes room for a split that its reader will hand in. `None` if it is there or on its way.
+    pub async fn receive(
+        self: &Arc<Self>,
+        file: Arc<dyn Unopened>,
+        request: Request<'_>,
+    ) -> Result<Option<Intake>> {
+        let (_, Some(fill)) = self.admit(request).await? else { return Ok(None) };
+        let (fetcher, (issue, issued)) = (self.clone(), oneshot::channel());
+        // On a task of its own, since a fill must end even if its caller is interrupted.
+        tokio::spawn(async move {
+            let target = fill.open(&fetcher.unfilled).await;
+            let (intake, back) = intake::lend(target, fill.filling(), fetcher.handed_in.clone());
+            drop(issue.send(intake));
+            let checksum = async { fetcher.complete(&*file, back.await?).await }.await;
+            fill.end(checksum);
+        });
+        Ok(issued.await.ok())
+    }
+
+    /// Checks what has been handed in, and fetches what has not.
+    async fn complete(&self, file: &dyn Unopened, target: Target) -> Result<u32> {
+        // Hadoop's client reads on into a file that has taken the name of the one it opened.
+        match target.rest.is_empty() {
+            true => file.check().await.map(|()| target.checksum),
+            false => self.fetch_rest(file.open().await?, target).await,
         }
     }
 
-    /// Returns the checksum, if the bytes have gone to disk.
-    async fn copy(
-        &self,
-        source: &dyn Source,
-        granted: Arc<Granted>,
-        range: Range<u64>,
-        prefix: Bytes,
-        progress: &watch::Sender<u64>,
-    ) -> Result<u32> {
-        let mut target = Target::new(&self.unfilled, granted.open().await?, range.clone());
-        target.put(prefix).await?;
-        progress.send_replace(target.rest.start);
+    /// What the target has already must have been checked. Returns its checksum.
+    async fn fetch_rest(&self, source: Arc<dyn Source>, mut target: Target) -> Result<u32> {
+        let _timed =
+            scopeguard::guard(Instant::now(), |began| self.latencies.observe("fetch", began));
+        target.release(target.rest.start);
         let _permit = self.permit(&self.fetching).await?;
         let mut chunks = source.read(target.rest.clone()).await?;
-        let (mut released, mut step) = (target.rest.start, FIRST_STEP);
+        let (source, mut released, mut step) = (&*source, target.rest.start, FIRST_STEP);
         // The bytes keep coming while the version is being checked.
         let mut checks = FuturesOrdered::new();
         loop {
             tokio::select! {
                 biased;
-                Some(reached) = checks.next() => {
-                    progress.send_replace(reached?);
-                }
+                Some(reached) = checks.next() => target.release(reached?),
                 chunk = chunks.try_next() => {
                     let Some(chunk) = chunk? else { break };
                     self.bytes_read.fetch_add(chunk.len() as u64, Relaxed);
                     target.put(chunk).await?;
                     let offset = target.rest.start;
-                    if offset >= released + step && offset < range.end {
+                    if offset >= released + step && !target.rest.is_empty() {
                         checks.push_back(async move { source.check().await.map(|()| offset) });
                         (released, step) = (offset, LARGEST_STEP.min(step * 4));
                     }

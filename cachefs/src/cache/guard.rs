@@ -100,8 +100,9 @@ impl Guard {
 
     /// Waits until the bytes before `end` have arrived. Fails if their fetch does.
     pub async fn reach(&self, end: u64) -> Result<()> {
-        let Some(mut progress) = self.granted.grant.filling.clone() else { return Ok(()) };
-        let reached = progress.wait_for(|&reached| reached >= end).await;
+        let Some(mut filling) = self.granted.grant.filling.clone() else { return Ok(()) };
+        filling.awaited.notify_one();
+        let reached = filling.reached.wait_for(|&reached| reached >= end).await;
         reached.map(drop).map_err(|_| Kind::Store.because("the split could not be fetched"))
     }
 

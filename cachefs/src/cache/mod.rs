@@ -8,7 +8,9 @@ mod bypass;
 mod disk;
 mod draft;
 mod fetch;
+mod fill;
 mod guard;
+mod intake;
 mod memory;
 mod pressure;
 mod promote;
@@ -29,7 +31,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use memloop_net::metrics::Latencies;
-use memloop_proto::{ContentKey, Holds, Miss, Moved, NodeStatus, SplitState};
+use memloop_proto::{ContentKey, Holds, Miss, Moved, NodeStatus, SplitState, Tier};
 use tokio::sync::Notify;
 
 use self::bypass::Bypass;
@@ -37,20 +39,21 @@ pub use self::draft::Draft;
 use self::fetch::Fetcher;
 use self::guard::Granted;
 pub use self::guard::Guard;
+pub use self::intake::Intake;
 pub use self::memory::memory_within_reach;
 use self::roll::Roll;
 use self::shared::Shared;
 pub use self::space::Space;
 pub use self::split_locks::SplitLocks;
 use self::state::{Grant, Held, Request, State};
-pub use self::state::{Limits, Origin, PAGE, Reading};
+pub use self::state::{Limits, Origin, PAGE, Reading, Supplier, allocated};
 use self::sweep::Sweeper;
 #[cfg(test)]
 pub use self::tier::faulty::FaultyTier;
 use self::tier::{Directory, Tiers};
 pub use self::tier::{Executors, TierFile, left_on_disk, pieces, punch, read};
 use self::verify::Verifier;
-use crate::store::{Layout, Source, Version};
+use crate::store::{Content, Layout, Source, Unopened};
 use crate::{Error, Kind, Result};
 
 /// At exit, the longest wait for the disk.
@@ -96,7 +99,8 @@ impl Cache {
 
     /// Starts what the cache does unasked.
     pub fn start_background_tasks(&self, variant_ttl: Duration) {
-        tokio::spawn(self.sweeper.clone().sweep(variant_ttl));
+        tokio::spawn(self.sweeper.clone().expire(variant_ttl));
+        tokio::spawn(self.sweeper.clone().free_deleted());
         tokio::spawn(sweep::probe_mappings(self.shared.clone()));
         tokio::spawn(self.roll.clone().keep());
         tokio::spawn(self.verifier.clone().scrub());
@@ -129,8 +133,8 @@ impl Cache {
     }
 
     /// Whether the version may be read from the cache and added to it.
-    pub fn takes(&self, version: &Version) -> bool {
-        version.cacheable && !self.is_bypassed()
+    pub fn takes(&self, content: Content) -> bool {
+        content.cacheable && !self.is_bypassed()
     }
 
     pub fn is_bypassed(&self) -> bool {
@@ -145,16 +149,22 @@ impl Cache {
     }
 
     /// Opens a split that is cached or on its way.
-    pub async fn get(&self, version: &Version, split: u32, reading: Reading<'_>) -> Option<Guard> {
-        self.takes(version).then_some(())?;
-        self.verifier.before_first_use(version.key.split(split)).await;
-        self.open_granted(|state| state.reads().open(version, split, reading)).await
+    pub async fn get(&self, content: Content, split: u32, reading: Reading<'_>) -> Option<Guard> {
+        self.takes(content).then_some(())?;
+        self.verifier.before_first_use(content.key.split(split)).await;
+        self.open_granted(|state| state.reads().open(content, split, reading)).await
     }
 
     /// Opens a file that is complete in one tier, for the kernel to read and map by itself.
-    pub async fn expose(&self, version: &Version, origin: Origin) -> Option<Guard> {
-        let tiers = self.takes(version).then(|| self.shared.tiers.directory.exposable())?;
-        self.open_granted(|state| state.reads().expose(version, origin, tiers)).await
+    pub async fn expose(&self, content: Content, origin: Origin) -> Option<Guard> {
+        let tiers = self.takes(content).then(|| self.shared.tiers.directory.exposable())?;
+        self.open_granted(|state| state.reads().expose(content, origin, tiers)).await
+    }
+
+    /// The same, for the daemon to read.
+    pub async fn get_whole(&self, content: Content, origin: Origin) -> Option<Guard> {
+        let tiers = self.takes(content).then_some([Tier::Memory, Tier::Disk])?;
+        self.open_granted(|state| state.reads().open_whole(content, origin, &tiers)).await
     }
 
     async fn open_granted(&self, grant: impl FnOnce(&mut State) -> Option<Grant>) -> Option<Guard> {
@@ -170,7 +180,34 @@ impl Cache {
         reading: Reading<'_>,
         prefix: Bytes,
     ) -> Option<Guard> {
-        self.admit(source, Request::new(source.version(), split, reading, false), prefix).await.ok()
+        self.admit(source, Request::new(source.version().content(), split, reading, false), prefix)
+            .await
+            .ok()
+    }
+
+    /// Whether `supplier` may hand in the version's missing splits.
+    pub fn accepts(&self, content: Content, reading: Reading, supplier: Supplier) -> bool {
+        self.takes(content)
+            && self.shared.with(|state| state.reads().accepts(content.key, reading, supplier))
+    }
+
+    /// Makes room for a missing split, which its reader will hand in. It fails as `warm` does, and
+    /// gives `None` if another reader has come first.
+    pub async fn receive(
+        &self,
+        file: Arc<dyn Unopened>,
+        (content, split): (Content, u32),
+        reading: Reading<'_>,
+        supplier: Supplier,
+    ) -> Result<Option<Intake>> {
+        let request = Request::new(content, split, reading, false).supplied_by(supplier);
+        self.fetcher.receive(file, request).await
+    }
+
+    /// Whether a split of this size may be fetched before it is read. It must be a small part of
+    /// memory, and a repeated scan has only its window.
+    pub fn is_roomy_for(&self, bytes: u64) -> bool {
+        bytes <= self.limits.memory / 8 && !self.shared.with(|state| state.is_scanned())
     }
 
     /// Like `fetch`, but it displaces even what a repeated scan keeps, and says why it cannot.
@@ -180,7 +217,7 @@ impl Cache {
         split: u32,
         origin: Origin,
     ) -> Result<Guard> {
-        let request = Request::new(source.version(), split, origin.into(), true);
+        let request = Request::new(source.version().content(), split, origin.into(), true);
         self.admit(source, request, Bytes::new()).await
     }
 
@@ -190,12 +227,12 @@ impl Cache {
         request: Request<'_>,
         prefix: Bytes,
     ) -> Result<Guard> {
-        if !request.version.cacheable {
+        if !request.content.cacheable {
             return Err(Kind::Busy.because("it is being written or is encrypted, so is not cached"));
         } else if self.is_bypassed() {
             return Err(Kind::Busy.because("the cache is bypassed; run `memloop bypass off`"));
         }
-        self.verifier.before_first_use(request.version.key.split(request.split)).await;
+        self.verifier.before_first_use(request.content.key.split(request.split)).await;
         self.fetcher.fetch(source, request, prefix).await
     }
 
@@ -217,12 +254,17 @@ impl Cache {
     /// Makes a draft the cached copy of `source`, if it is of the same shape and is the first. It
     /// `is_private` unless the daemon itself sent these bytes to the store.
     pub fn publish(&self, mut draft: Draft, source: &dyn Source, is_private: bool) -> bool {
-        draft.end(Some(source.version()).filter(|version| self.takes(version)), is_private)
+        draft.end(Some(source.version().content()).filter(|&its| self.takes(its)), is_private)
     }
 
     /// Has the copy freed once its file is gone from the store.
     pub fn watch(&self, source: &Arc<dyn Source>) {
         self.sweeper.watch(source);
+    }
+
+    /// Starts to ask the store which of the watched files are gone.
+    pub fn look_for_deleted(&self) {
+        self.sweeper.look_for_deleted();
     }
 
     pub fn pin(&self, guard: &Guard, source: &Arc<dyn Source>) {
@@ -282,8 +324,23 @@ impl Cache {
     }
 
     /// The whole splits of a version.
-    pub fn cached(&self, version: &Version) -> Vec<SplitState> {
-        self.shared.with(|state| state.cached(version))
+    pub fn cached(&self, content: Content) -> Vec<SplitState> {
+        self.shared.with(|state| state.cached(content))
+    }
+
+    /// That of the cached copy which this reader could be given, if there is one.
+    pub fn layout_for(&self, key: ContentKey, reading: Reading) -> Option<Layout> {
+        self.shared.with(|state| state.layout_for(key, reading))
+    }
+
+    /// Whether any part of the version is cached.
+    pub fn has(&self, key: ContentKey) -> bool {
+        self.shared.with(|state| state.has(key))
+    }
+
+    /// Memory that the tier may use, and does not.
+    pub fn free_memory(&self) -> u64 {
+        self.shared.with(|state| state.free_memory())
     }
 
     pub fn note_version(&self, path: &str, key: ContentKey) {
@@ -291,9 +348,9 @@ impl Cache {
     }
 
     /// Why the split would be a miss, if it is one.
-    pub fn why_missing(&self, path: &str, version: &Version, split: u32) -> Miss {
-        match self.takes(version) {
-            true => self.shared.with(|state| state.why_missing(path, version.key.split(split))),
+    pub fn why_missing(&self, path: &str, content: Content, split: u32) -> Miss {
+        match self.takes(content) {
+            true => self.shared.with(|state| state.why_missing(path, content.key.split(split))),
             false => Miss::Bypassed,
         }
     }
@@ -309,7 +366,8 @@ impl Cache {
     /// Fills in the cache's part of the node's status.
     pub fn describe(&self, status: &mut NodeStatus) {
         self.shared.with(|state| state.describe(status));
-        status.store_bytes_read = self.fetcher.bytes_read();
+        status.handed_in_bytes = self.fetcher.handed_in();
+        status.store_bytes_read = self.fetcher.bytes_read() + status.handed_in_bytes;
         [status.miss_bytes, status.hit_bytes] = self.served.each_ref().map(|n| n.load(Relaxed));
         status.bypassed = self.is_bypassed();
     }

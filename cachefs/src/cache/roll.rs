@@ -1,10 +1,12 @@
 //! The roll: the list of the disk tier's splits that lets the next start use them again.
 //!
-//! `splits/roll` is the line `memloop roll 1`, then a record for each split from the least recently
+//! `splits/roll` is the line `memloop roll 2`, then a record for each split from the least recently
 //! used on, then the CRC-32C of all that. A record has, little-endian: the file's number (8 bytes),
-//! the content key (16), the length (8), the split size (8), the split's index (4) and its CRC-32C
-//! (4). Nothing is synced, and the roll may lag the files: no split is read before its checksum has
-//! been compared, and whatever the roll does not list is deleted.
+//! the content key (16), the length (8), the split size (8), the split's index (4), its CRC-32C (4),
+//! and the only uid that may read it (4), which is all ones if any may. Version 1 lacks that uid.
+//!
+//! Nothing is synced, and the roll may lag the files: no split is read before its checksum has been
+//! compared, and whatever the roll does not list is deleted.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -24,8 +26,10 @@ use crate::store::Layout;
 use crate::sys;
 
 const NAME: &str = "roll";
-const HEADER: &[u8] = b"memloop roll 1\n";
-const RECORD_BYTES: usize = 48;
+const HEADER: &[u8] = b"memloop roll 2\n";
+/// Each version's first line, and the length of its records.
+const VERSIONS: [(&[u8], usize); 2] = [(b"memloop roll 1\n", 48), (HEADER, 52)];
+const ANY_UID: u32 = u32::MAX;
 /// The pause after writing the roll, as a multiple of the time that it took.
 const REST: u32 = 50;
 const LEAST_REST: Duration = Duration::from_millis(50);
@@ -34,13 +38,14 @@ const LISTED_AT_ONCE: usize = 4096;
 
 fn encode(records: impl Iterator<Item = Stored>) -> Vec<u8> {
     let mut bytes = HEADER.to_vec();
-    for Stored { file, key, layout, index, checksum } in records {
+    for Stored { file, key, layout, index, checksum, private_to } in records {
         bytes.put_u64_le(file);
         bytes.put_slice(&key.to_bytes());
         bytes.put_u64_le(layout.len);
         bytes.put_u64_le(layout.block_size);
         bytes.put_u32_le(index);
         bytes.put_u32_le(checksum);
+        bytes.put_u32_le(private_to.unwrap_or(ANY_UID));
     }
     bytes.put_u32_le(crc32c::crc32c(&bytes));
     bytes
@@ -48,18 +53,20 @@ fn encode(records: impl Iterator<Item = Stored>) -> Vec<u8> {
 
 fn decode(bytes: &[u8]) -> Option<Vec<Stored>> {
     let (bytes, checksum) = bytes.split_last_chunk()?;
-    let records = bytes
-        .strip_prefix(HEADER)
+    let (records, record_bytes) = VERSIONS
+        .iter()
+        .find_map(|&(header, record_bytes)| Some((bytes.strip_prefix(header)?, record_bytes)))
         .filter(|_| crc32c::crc32c(bytes) == u32::from_le_bytes(*checksum))?;
     let record = |mut record: &[u8]| {
         let file = record.get_u64_le();
         let key = ContentKey::from_bytes(record.get_u128().to_be_bytes());
         let layout = Layout { len: record.get_u64_le(), block_size: record.get_u64_le() };
-        let index = record.get_u32_le();
+        let (index, checksum) = (record.get_u32_le(), record.get_u32_le());
+        let private_to = record.try_get_u32_le().ok().filter(|&uid| uid != ANY_UID);
         let is_sane = layout.block_size > 0 && layout.splits().contains(&index);
-        is_sane.then(|| Stored { file, key, layout, index, checksum: record.get_u32_le() })
+        is_sane.then_some(Stored { file, key, layout, index, checksum, private_to })
     };
-    records.chunks_exact(RECORD_BYTES).map(record).collect()
+    records.chunks_exact(record_bytes).map(record).collect()
 }
 
 /// Takes in what the roll lists, as far as `limit` allows, and deletes the rest.
@@ -117,11 +124,12 @@ pub fn restore(
 /// each key, and one record for each split.
 fn keep_consistent(records: &mut Vec<Stored>) {
     let files: HashMap<_, _> = records.iter().map(|its| (its.key, its.file)).collect();
-    let keys: HashMap<_, _> = records.iter().map(|its| (its.file, (its.key, its.layout))).collect();
+    let of_file = |its: &Stored| (its.key, its.layout, its.private_to);
+    let keys: HashMap<_, _> = records.iter().map(|its| (its.file, of_file(its))).collect();
     let mut seen = HashSet::new();
     records.retain(|its| {
         files[&its.key] == its.file
-            && keys[&its.file] == (its.key, its.layout)
+            && keys[&its.file] == of_file(its)
             && seen.insert((its.file, its.index))
     });
 }
@@ -193,9 +201,7 @@ impl Roll {
                 break;
             }
         }
-        // A copy that only its owner may read is left out.
-        listed.retain(|(_, _, is_private)| !is_private);
-        listed.sort_by_key(|(_, last_used, _)| *last_used);
+        listed.sort_by_key(|(_, last_used)| *last_used);
         let directory = self.shared.tiers.directory.splits();
         let partial = directory.join("roll.partial");
         let mut how = fs::File::options();
@@ -216,17 +222,28 @@ mod tests {
             key: "000102030405060708090a0b0c0d0e0f".parse().unwrap(),
             layout: Layout { len: 5000, block_size: 4096 },
             checksum: 0xaabb_ccdd,
+            private_to: None,
         }
     }
 
-    #[test]
-    fn version_1_has_the_documented_bytes() {
-        let mut bytes = b"memloop roll 1\n\x07\0\0\0\0\0\0\0".to_vec();
+    fn documented(version: u8, uid: &[u8]) -> Vec<u8> {
+        let mut bytes = format!("memloop roll {version}\n\x07\0\0\0\0\0\0\0").into_bytes();
         bytes.extend(0..16);
         bytes.extend(b"\x88\x13\0\0\0\0\0\0\0\x10\0\0\0\0\0\0\x01\0\0\0\xdd\xcc\xbb\xaa");
+        bytes.extend(uid);
         bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
-        assert_eq!(decode(&bytes), Some(vec![record()]));
-        assert_eq!(encode([record()].into_iter()), bytes);
+        bytes
+    }
+
+    #[test]
+    fn each_version_has_the_documented_bytes() {
+        assert_eq!(decode(&documented(1, b"")), Some(vec![record()]));
+        for (private_to, uid) in [(None, [0xff; 4]), (Some(9), [9, 0, 0, 0])] {
+            let record = Stored { private_to, ..record() };
+            assert_eq!(decode(&documented(2, &uid)), Some(vec![record]));
+            assert_eq!(encode([record].into_iter()), documented(2, &uid));
+        }
+        assert_eq!(decode(&documented(3, &[0xff; 4])), None);
     }
 
     #[test]

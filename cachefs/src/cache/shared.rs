@@ -39,6 +39,7 @@ pub struct Signals {
     pub promote: Notify,
     pub disk: Notify,
     pub mapping: Notify,
+    pub shortage: Notify,
     progress: Notify,
 }
 
@@ -144,6 +145,7 @@ impl Shared {
             (effects.has_disk_failed, &signals.disk),
             (effects.has_promotable, &signals.promote),
             (effects.has_new_mapping, &signals.mapping),
+            (effects.has_run_short, &signals.shortage),
         ];
         wakes.iter().filter(|(is_due, _)| *is_due).for_each(|(_, signal)| signal.notify_one());
         if effects.has_progressed {

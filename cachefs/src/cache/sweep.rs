@@ -8,7 +8,8 @@ use std::time::Duration;
 use memloop_proto::ContentKey;
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
-use tokio::time::{sleep, timeout};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::promote::SETTLE;
 use super::shared::Shared;
@@ -16,22 +17,26 @@ use crate::store::Source;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 /// Bounds the calls that one node makes to the NameNode to find deleted files.
-const CHECKS_PER_SWEEP: usize = 32;
+const CHECKS_PER_INTERVAL: usize = 32;
+/// A full cache is always short of room, which starts the next round only after this long.
+const REST_AFTER_ROUND: Duration = Duration::from_secs(60);
 const PROBES_PER_SWEEP: usize = 256;
 
 pub struct Sweeper {
     shared: Arc<Shared>,
-    /// The files that are asked now and then whether they are gone.
+    /// The files that are asked whether they are gone.
     watched: Mutex<HashMap<ContentKey, Arc<dyn Source>>>,
     /// Of those that each keep a descriptor open, which readers need more.
     most_watched: usize,
+    look: Notify,
 }
 
 impl Sweeper {
     pub fn new(shared: &Arc<Shared>) -> Arc<Self> {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let most_watched = (descriptors / 4) as usize;
-        Arc::new(Sweeper { shared: shared.clone(), watched: Mutex::default(), most_watched })
+        let (watched, look) = Default::default();
+        Arc::new(Sweeper { shared: shared.clone(), watched, most_watched, look })
     }
 
     pub fn watch(&self, source: &Arc<dyn Source>) {
@@ -55,28 +60,60 @@ impl Sweeper {
     }
 
     /// Never returns.
-    pub async fn sweep(self: Arc<Self>, variant_ttl: Duration) {
-        let mut unchecked = Vec::new();
+    pub async fn expire(self: Arc<Self>, variant_ttl: Duration) {
         loop {
             sleep(INTERVAL.min(variant_ttl)).await;
             for key in self.shared.with(|state| state.retention().expired(variant_ttl)) {
                 self.shared.probe(key).await;
                 self.shared.with(|state| state.retention().expire(key, variant_ttl));
             }
-            let keys = Vec::from_iter(self.watched.lock().keys().copied());
-            keys.iter().for_each(|&key| self.review(key));
-            if unchecked.is_empty() {
-                unchecked = keys;
-            }
-            for key in unchecked.split_off(unchecked.len().saturating_sub(CHECKS_PER_SWEEP)) {
-                let source = self.watched.lock().get(&key).cloned();
-                if let Some(source) = source
-                    && source.is_gone().await
-                {
-                    self.shared.with(|state| state.retention().discard(key));
-                    self.review(key);
+            self.watched_keys(|_| true).into_iter().for_each(|key| self.review(key));
+        }
+    }
+
+    pub fn look_for_deleted(&self) {
+        self.look.notify_one();
+    }
+
+    /// Never returns. A remote store is asked only when somebody wants the room or the figures, so
+    /// that an idle node makes no call. A descriptor keeps a deleted file's space, and costs nothing to ask.
+    pub async fn free_deleted(self: Arc<Self>) {
+        let mut rested = Instant::now();
+        loop {
+            let shortage = async {
+                sleep_until(rested).await;
+                self.shared.signals.shortage.notified().await;
+            };
+            let is_wanted = tokio::select! {
+                () = self.look.notified() => true,
+                () = shortage => true,
+                () = sleep(INTERVAL) => false,
+            };
+            let keys = self.watched_keys(|source| is_wanted || source.holds_descriptor());
+            for some in keys.chunks(CHECKS_PER_INTERVAL) {
+                for &key in some {
+                    self.free_if_gone(key).await;
                 }
+                sleep(INTERVAL).await;
             }
+            if is_wanted && !keys.is_empty() {
+                rested = Instant::now() + REST_AFTER_ROUND;
+            }
+        }
+    }
+
+    fn watched_keys(&self, is_due: impl Fn(&dyn Source) -> bool) -> Vec<ContentKey> {
+        let watched = self.watched.lock();
+        watched.iter().filter(|(_, source)| is_due(&***source)).map(|(key, _)| *key).collect()
+    }
+
+    async fn free_if_gone(&self, key: ContentKey) {
+        let source = self.watched.lock().get(&key).cloned();
+        if let Some(source) = source
+            && source.is_gone().await
+        {
+            self.shared.with(|state| state.retention().discard(key));
+            self.review(key);
         }
     }
 }

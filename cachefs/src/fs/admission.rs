@@ -32,6 +32,11 @@ pub fn allowance(layout: Layout, offset: u64, arrival: Arrival) -> u64 {
     }
 }
 
+/// Whether a reader at `offset` could hand in its split at little cost, by going back to its start.
+pub fn is_near_start(layout: Layout, offset: u64) -> bool {
+    offset % layout.block_size <= MOST_READ_IN_PASSING
+}
+
 #[cfg(test)]
 mod tests {
     use super::Arrival::*;

@@ -48,6 +48,13 @@ impl Following<'_> {
         if let Some(backing) = &view.backing {
             return backing.read(range, size).await;
         }
+        if let Some((guard, _)) = follower.cached.as_ref().filter(|(_, len)| range.end <= *len)
+            && guard.is_sound()
+            && let Ok(bytes) = guard.read(range.clone()).await
+        {
+            self.backend.cache.count_served(true, size.into());
+            return Ok(bytes);
+        }
         let reader = follower.reader.lock().clone();
         if let Some(reader) =
             reader.filter(|its| size == 0 || range.end <= its.version().layout.len)

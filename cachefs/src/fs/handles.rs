@@ -35,7 +35,8 @@ impl Handle {
 pub enum Route {
     /// By passthrough.
     Kernel(Arc<Backing>),
-    PageCache,
+    /// Through the page cache, which the open empties unless the pages are known to be right.
+    PageCache { is_kept: bool },
     /// Each call comes to the daemon as it is.
     Direct,
     /// The same, and each close too.

@@ -12,6 +12,7 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use super::ino::Ino;
+use super::kept_pages::KeptPages;
 use super::kernel_len::KernelLen;
 use super::lineage::Lineage;
 use super::names::{Link, Names};
@@ -60,6 +61,7 @@ pub struct Inodes {
     names: Names,
     last: u64,
     pub retries: Retries,
+    pub kept_pages: KeptPages,
 }
 
 impl Inode {
@@ -125,6 +127,7 @@ impl Inodes {
             names: Names::default(),
             last: Ino::CONTROL.0,
             retries: Retries::default(),
+            kept_pages: KeptPages::default(),
         }
     }
 
@@ -239,6 +242,7 @@ impl Inodes {
         if inode.lookups == 0 {
             self.set_link(ino, None);
             self.inodes.swap_remove(&ino);
+            self.kept_pages.take(ino);
         }
     }
 
@@ -326,7 +330,8 @@ mod tests {
         };
         let (lineage, inode) = (Lineage::starting_at(&version, ino), inodes.get(ino).unwrap());
         inode.lineage = Arc::downgrade(&lineage);
-        inode.readers = Some(Readers { view: View::new(lineage.clone(), None, len), count: 1 });
+        inode.readers =
+            Some(Readers { view: View::new(lineage.clone(), None, &version, 0), count: 1 });
         lineage
     }
 

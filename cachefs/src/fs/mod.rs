@@ -16,12 +16,14 @@ mod following;
 mod handles;
 mod ino;
 mod inodes;
+mod kept_pages;
 mod kernel;
 mod kernel_len;
 mod lineage;
 mod listing;
 mod names;
 mod namespace;
+mod opens;
 mod paths;
 mod readahead;
 mod reader;
@@ -48,10 +50,13 @@ pub use self::ino::Ino;
 use self::inodes::Inodes;
 pub use self::inodes::Stat;
 pub use self::kernel::Kernel;
+use self::opens::Opens;
 use self::paths::Paths;
 use self::status::Status;
 use self::writer::Writer;
 use crate::store::{Attr, Store};
+
+const KEPT_PAGES_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct FileSystem {
     pub backend: Arc<Backend>,
@@ -92,6 +97,19 @@ impl FileSystem {
     fn following(&self) -> Following<'_> {
         let FileSystem { backend, inodes, paths, notifier, .. } = self;
         Following { backend, inodes, paths, kernel: notifier.get().map(|kernel| &**kernel) }
+    }
+
+    fn opens(&self) -> Opens<'_> {
+        let FileSystem { status, handles, metadata_ttl, .. } = self;
+        Opens { following: self.following(), status, handles, metadata_ttl: *metadata_ttl }
+    }
+
+    /// Never returns.
+    pub async fn tend_kept_pages(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(KEPT_PAGES_INTERVAL).await;
+            self.opens().review_kept_pages();
+        }
     }
 
     pub fn kernel(&self, tell: impl FnOnce(&dyn Kernel)) {

@@ -72,6 +72,12 @@ impl Readahead {
         Some(Arc::new(Buffer { readahead: self.clone(), id }))
     }
 
+    /// The same, for a reader that could do with less, and so leaves half of the room to others.
+    pub fn reserve_spare(self: &Arc<Self>, size: u64) -> Option<Arc<Buffer>> {
+        let is_spare = self.pool.lock().size + size <= MOST_BYTES / 2;
+        is_spare.then(|| self.reserve(size))?
+    }
+
     #[cfg(test)]
     pub fn size(&self) -> u64 {
         self.pool.lock().size

@@ -5,6 +5,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
+use tokio::task::JoinHandle;
+
 use super::admission::{self, Arrival};
 use super::backend::Backend;
 use super::readahead::{Buffer, Prefix};
@@ -14,6 +17,8 @@ use crate::store::{Source, Version};
 
 /// Uncached reads go to the store in pieces of this size.
 const WINDOW: u64 = 1 << 20;
+/// Each costs a call to the NameNode, so they grow to this for a reader that goes on in order.
+const LARGEST_WINDOW: u64 = 8 << 20;
 /// Two, because the kernel's readahead may overtake a read.
 const WINDOWS_KEPT: usize = 2;
 /// With small splits, readahead may reach several before the reader is back at the first.
@@ -36,6 +41,10 @@ struct Cursor {
     /// The split being read, and its guard unless it has to be read uncached.
     split: Option<(u32, Option<Arc<Guard>>)>,
     windows: VecDeque<(u64, Arc<Buffer>)>,
+    /// The split after it, if that is being fetched ahead.
+    ahead: Option<(u32, JoinHandle<Option<Guard>>)>,
+    /// The last split that the reader has entered at its start, from the one before.
+    run_into: Option<u32>,
     /// Keeps the prefixes that this reader has read, until it goes further into their splits.
     prefixes: VecDeque<(u32, Arc<Prefix>)>,
     /// The last splits that found no room. To ask again would count as another read of them.
@@ -45,6 +54,13 @@ struct Cursor {
 }
 
 impl Cursor {
+    /// The kept bytes that have the one at `offset`, and where they start.
+    fn window_with(&self, offset: u64) -> Option<(u64, Bytes)> {
+        self.windows.iter().filter(|(start, _)| *start <= offset).find_map(|(start, buffer)| {
+            Some((*start, buffer.bytes().filter(|bytes| offset - start < bytes.len() as u64)?))
+        })
+    }
+
     fn make_way_for(&mut self, start: u64) {
         self.windows.retain(|(at, _)| *at != start);
         self.windows.truncate(WINDOWS_KEPT - 1);
@@ -134,21 +150,49 @@ impl Reader {
                 }
             }
         }
-        let within = (wanted.start - window.start) as usize..(wanted.end - window.start) as usize;
+        let within = |start, bytes: Bytes| {
+            bytes[(wanted.start - start) as usize..(wanted.end - start) as usize].to_vec()
+        };
         let mut cursor = self.cursor.lock().await;
-        let kept = cursor.windows.iter().find(|(at, _)| *at == window.start);
-        if let Some(bytes) = kept.and_then(|(_, buffer)| buffer.bytes()) {
-            return Ok((bytes[within].to_vec(), false));
+        if let Some((start, bytes)) = cursor.window_with(window.start) {
+            return Ok((within(start, bytes), false));
         }
+        let last = window.start.checked_sub(1).and_then(|before| cursor.window_with(before));
+        let last_len = last.map_or(0, |(_, bytes)| bytes.len() as u64);
         cursor.make_way_for(window.start);
-        let buffer = self.backend.readahead.reserve(window.end - window.start);
-        let range = if buffer.is_some() { window.clone() } else { wanted };
-        let bytes = self.backend.cache.read_through(&*self.source, range).await?;
+        let reserved = self.reserve(window, last_len);
+        let range = reserved.as_ref().map_or(wanted.clone(), |(range, _)| range.clone());
+        let bytes = self.backend.cache.read_through(&*self.source, range.clone()).await?;
         cursor.note_uncached(bytes.len() as u64, layout.block_size.min(layout.len));
-        let Some(buffer) = buffer else { return Ok((bytes.into(), false)) };
+        let Some((_, buffer)) = reserved else { return Ok((bytes.into(), false)) };
         buffer.fill(bytes.clone());
-        cursor.remember(window.start, buffer);
-        Ok((bytes[within].to_vec(), false))
+        cursor.remember(range.start, buffer);
+        Ok((within(range.start, bytes), false))
+    }
+
+    /// Room for a window, or for several if the reader has just come through `last_len` bytes.
+    fn reserve(&self, window: Range<u64>, last_len: u64) -> Option<(Range<u64>, Arc<Buffer>)> {
+        let (readahead, layout) = (&self.backend.readahead, self.version().layout);
+        let (split, size) =
+            (layout.range(layout.index_of(window.start)), window.end - window.start);
+        let windows =
+            if window.start == split.start { 1 } else { (2 * last_len).min(LARGEST_WINDOW) / size };
+        let several = window.start..split.end.min(window.start + windows * size);
+        let spare = || readahead.reserve_spare(several.end - several.start);
+        match (several.end > window.end).then(spare).flatten() {
+            Some(buffer) => Some((several, buffer)),
+            None => Some((window, readahead.reserve(size)?)),
+        }
+    }
+
+    /// A reader that misses on from one split well into the next will want the one after that too.
+    fn fetch_ahead(&self, cursor: &mut Cursor, split: u32) {
+        let (cache, layout) = (self.backend.cache.clone(), self.version().layout);
+        if layout.splits().contains(&split) && cache.is_roomy_for(layout.split_len(split)) {
+            let (source, reading) = (self.source.clone(), self.origin.into());
+            let fetch = async move { cache.fetch(&source, split, reading, Bytes::new()).await };
+            cursor.ahead = Some((split, tokio::spawn(fetch)));
+        }
     }
 
     async fn guard_for(&self, window: &Range<u64>) -> Option<Arc<Guard>> {
@@ -160,16 +204,29 @@ impl Reader {
             Some((current, guard)) if *current == split => return guard.clone(),
             other => other.as_ref().map(|(previous, _)| *previous),
         };
-        let mut guard = cache.get(version, split, reading).await;
+        let has_run_over =
+            window.start == range.start && previous.is_some_and(|its| its + 1 == split);
+        if has_run_over {
+            cursor.run_into = Some(split);
+        }
+        // Whether this reader has caused the split's fetch.
+        let mut is_own = false;
+        let mut guard = match cursor.ahead.take_if(|(ahead, _)| *ahead <= split) {
+            Some((ahead, fetch)) if ahead == split => {
+                let guard = fetch.await.ok().flatten();
+                guard.is_none().then(|| cursor.note_refused(split));
+                is_own = true;
+                guard
+            }
+            _ => cache.get(version.content(), split, reading).await,
+        };
         let may_fetch = self.fetches && !cursor.refused.contains(&split);
-        if guard.is_none() && may_fetch && cache.takes(version) {
+        if guard.is_none() && may_fetch && cache.takes(version.content()) {
             let shared = self.backend.readahead.prefixes.of(version.key.split(split));
             cursor.prefixes.retain(|(of, _)| *of != split);
             let mut prefix = shared.lock().await;
-            guard = cache.get(version, split, reading).await;
+            guard = cache.get(version.content(), split, reading).await;
             let first_bytes = prefix.as_ref().and_then(|buffer| buffer.bytes());
-            let has_run_over =
-                window.start == range.start && previous.is_some_and(|its| its + 1 == split);
             let arrival = if has_run_over { Arrival::InPassing } else { Arrival::Unknown };
             let allowance = admission::allowance(version.layout, window.start, arrival);
             if guard.is_none() && allowance > 0 && window.end < range.end {
@@ -184,7 +241,7 @@ impl Reader {
                 return None;
             } else if guard.is_none() {
                 // The last split may have to give way to this one.
-                cursor.split = None;
+                (cursor.split, is_own) = (None, true);
                 guard = cache
                     .fetch(&self.source, split, reading, first_bytes.unwrap_or_default())
                     .await;
@@ -192,6 +249,10 @@ impl Reader {
                     cursor.note_refused(split);
                 }
             }
+        }
+        let is_missing = guard.as_ref().is_some_and(|guard| !guard.is_hit());
+        if is_missing && is_own && cursor.run_into == Some(split) && cursor.ahead.is_none() {
+            self.fetch_ahead(&mut cursor, split + 1);
         }
         let guard = guard.map(Arc::new);
         cursor.split = Some((split, guard.clone()));

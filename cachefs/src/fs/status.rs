@@ -18,12 +18,14 @@ pub struct Status {
     opens: [AtomicU64; 2],
     /// With tickets.
     pub(super) open_files: AtomicU64,
+    pub(super) kept_page_bytes: AtomicU64,
 }
 
 impl Status {
     pub(super) fn new(backend: &Arc<Backend>, identity: NodeStatus) -> Arc<Self> {
-        let (passthrough, opens, open_files) = Default::default();
-        Arc::new(Status { backend: backend.clone(), identity, passthrough, opens, open_files })
+        let (backend, (passthrough, opens, open_files, kept_page_bytes)) =
+            (backend.clone(), Default::default());
+        Arc::new(Status { backend, identity, passthrough, opens, open_files, kept_page_bytes })
     }
 
     pub(super) fn has_passthrough(&self) -> bool {
@@ -44,6 +46,7 @@ impl Status {
             store_bytes_written: self.backend.store_bytes_written.load(Relaxed),
             passthrough_opens,
             daemon_opens,
+            kept_page_bytes: self.kept_page_bytes.load(Relaxed),
             ..self.identity.clone()
         };
         self.backend.cache.describe(&mut status);

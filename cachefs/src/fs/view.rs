@@ -4,11 +4,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
+use memloop_proto::ContentKey;
 use parking_lot::Mutex;
 
 use super::backing::Backing;
 use super::lineage::Lineage;
 use super::reader::Reader;
+use crate::cache::{Guard, allocated};
+use crate::store::Version;
 use crate::{Caller, Error, Kind, Result};
 
 pub struct View {
@@ -22,6 +25,12 @@ pub struct View {
     pub resizing: tokio::sync::Mutex<()>,
     /// Set once a writer has made the inode that of another version.
     is_stale: AtomicBool,
+    /// Of the version that it began with.
+    key: ContentKey,
+    /// How much of that version the kernel's pages held already.
+    pub kept_bytes: u64,
+    /// What its readers have brought into the pages since.
+    pub paged_bytes: AtomicU64,
 }
 
 /// One handle's way to the bytes of a view that has no backing file.
@@ -29,11 +38,13 @@ pub struct Follower {
     pub who: Caller,
     /// Of the version that was opened, or of a later one in its lineage.
     pub reader: Mutex<Option<Arc<Reader>>>,
+    /// Without passthrough: the version that was opened, if it is wholly cached, and its length.
+    pub cached: Option<(Guard, u64)>,
 }
 
 impl Follower {
     pub fn new(who: &Caller, reader: Option<Reader>) -> Self {
-        Follower { who: who.clone(), reader: reader.map(Arc::new).into() }
+        Follower { who: who.clone(), reader: reader.map(Arc::new).into(), cached: None }
     }
 }
 
@@ -42,10 +53,31 @@ pub fn changed() -> Error {
 }
 
 impl View {
-    pub fn new(lineage: Arc<Lineage>, backing: Option<Arc<Backing>>, len: u64) -> Arc<Self> {
-        let (readable, shown) = (len.into(), len.into());
-        let (resizing, is_stale) = Default::default();
-        Arc::new(View { lineage, backing, readable, shown, resizing, is_stale })
+    pub fn new(
+        lineage: Arc<Lineage>,
+        backing: Option<Arc<Backing>>,
+        version: &Version,
+        kept_bytes: u64,
+    ) -> Arc<Self> {
+        Arc::new(View {
+            lineage,
+            backing,
+            readable: version.layout.len.into(),
+            shown: version.layout.len.into(),
+            resizing: Default::default(),
+            is_stale: false.into(),
+            key: version.key,
+            kept_bytes,
+            paged_bytes: 0.into(),
+        })
+    }
+
+    /// The version that all the inode's pages are of, if that is certain, and how much they hold. A
+    /// read shows that an open has got far enough for the kernel to drop any older ones.
+    pub fn pages(&self) -> Option<(ContentKey, u64)> {
+        let (tip, bytes) = (self.lineage.tip(), self.kept_bytes + self.paged_bytes.load(SeqCst));
+        let is_untouched = tip.writer.is_none() && !tip.has_ended && !self.is_stale();
+        (is_untouched && bytes > 0).then(|| (self.key, allocated(bytes.min(self.len()))))
     }
 
     /// The length that the kernel may be told.

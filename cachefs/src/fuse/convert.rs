@@ -115,7 +115,8 @@ pub fn reply_entry(fs: &FileSystem, reply: ReplyEntry, outcome: Result<(Ino, Sta
 pub fn open_flags(route: &Route) -> FopenFlags {
     let direct = FopenFlags::FOPEN_DIRECT_IO;
     match route {
-        Route::Kernel(_) | Route::PageCache => FopenFlags::FOPEN_NOFLUSH,
+        Route::Kernel(_) | Route::PageCache { is_kept: false } => FopenFlags::FOPEN_NOFLUSH,
+        Route::PageCache { .. } => FopenFlags::FOPEN_NOFLUSH | FopenFlags::FOPEN_KEEP_CACHE,
         Route::Direct => direct | FopenFlags::FOPEN_NOFLUSH,
         Route::Write => direct,
         Route::Stream => direct | FopenFlags::FOPEN_NOFLUSH | FopenFlags::FOPEN_STREAM,

@@ -72,6 +72,12 @@ impl Kernel for Notifier {
         let notifier = self.0.clone();
         self.1.spawn_blocking(move || _ = notifier.inval_inode(INodeNo(ino.0), from as i64, 0))
     }
+
+    fn forget_files(&self, inos: Vec<Ino>) {
+        let notifier = self.0.clone();
+        let forget = move |ino: Ino| _ = notifier.inval_inode(INodeNo(ino.0), 0, 0);
+        self.1.spawn_blocking(move || inos.into_iter().for_each(forget));
+    }
 }
 
 /// Sends each request to the half of the mount that has its inode.

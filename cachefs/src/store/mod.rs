@@ -76,6 +76,29 @@ impl Layout {
         let range = self.range(index);
         range.end - range.start
     }
+
+    /// Whether the two give the same splits. In a file of one split, the block size is of no account.
+    pub fn divides_like(self, other: Layout) -> bool {
+        (self.len, self.split_len(0)) == (other.len, other.split_len(0))
+    }
+}
+
+/// All that the cache needs to know of a version.
+#[derive(Clone, Copy, Debug)]
+pub struct Content {
+    pub key: ContentKey,
+    pub layout: Layout,
+    pub cacheable: bool,
+}
+
+/// What a store can say of a file's current version in one call. The file may be encrypted.
+pub struct Located {
+    pub key: ContentKey,
+    /// `None` if only `Store::open` can tell.
+    pub layout: Option<Layout>,
+    pub is_closed: bool,
+    /// The store's own answer, if Hadoop's client could read the file from it as the caller's alias.
+    pub blocks: Option<String>,
 }
 
 /// One version of one file.
@@ -90,6 +113,10 @@ pub struct Version {
 }
 
 impl Version {
+    pub fn content(&self) -> Content {
+        Content { key: self.key, layout: self.layout, cacheable: self.cacheable }
+    }
+
     /// How to name this version to a node, for `user`. `path` is absolute in the store.
     pub fn info(&self, path: &Path, user: &str) -> FileInfo {
         let path = path.to_string_lossy().into_owned();
@@ -173,6 +200,11 @@ pub trait Store: Send + Sync {
 
     /// The current version, if `who` may read it.
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>>;
+    /// The same in one call, with the blocks of the first `listed_bytes`. `None` if the store has no
+    /// cheaper way than `open`.
+    async fn locate(&self, _: &Caller, _: &Path, _listed_bytes: u64) -> Result<Option<Located>> {
+        Ok(None)
+    }
     /// An existing file, if `who` may write it. Nothing changes until the sink is used.
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>>;
     /// A new, empty file. Its sink has begun.
@@ -208,6 +240,15 @@ pub trait Source: Send + Sync {
     async fn replica_hosts(&self) -> Result<Vec<Vec<String>>> {
         Ok(Vec::new())
     }
+}
+
+/// A version that is known by its path and key, and has not been opened.
+#[async_trait]
+pub trait Unopened: Send + Sync {
+    /// Fails with `Stale` unless the path still leads to it.
+    async fn check(&self) -> Result<()>;
+    /// The same, and opens it.
+    async fn open(&self) -> Result<Arc<dyn Source>>;
 }
 
 /// What a sink knew of its file when it was opened.

@@ -2,6 +2,7 @@
 //! would call it. What depends on the kernel's page cache is tested on real mounts, in `tests/`.
 
 mod disk;
+mod handing_in;
 mod model;
 mod process;
 mod races;

@@ -3,7 +3,7 @@
 use memloop_proto::Tier::{Disk, Memory};
 
 use super::process::{OVERWRITE, READ};
-use super::{BLOCK, Node, Setup, noise};
+use super::{BLOCK, Node, Setup, noise, settle};
 use crate::cache::{Origin, Reading};
 use crate::store::{Store, StoreId};
 use crate::{Caller, Result};
@@ -101,7 +101,26 @@ async fn a_private_copy_is_for_its_owner_and_any_copy_for_its_store() -> Result<
         let mut draft = backend.cache.draft(empty, own.origin);
         draft.append("bytes".into()).await;
         assert!(backend.publish(draft, &source, true));
-        assert_eq!(backend.cache.get(version, 0, reading).await.is_some(), is_served);
+        assert_eq!(backend.cache.get(version.content(), 0, reading).await.is_some(), is_served);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_reader_that_misses_well_into_a_second_split_has_the_third_fetched() -> Result<()> {
+    for (setup, reads, fetched) in
+        [(Setup::ROOMY, 2, 1), (Setup::ROOMY, 3, 3), (Setup::of(4, 0), 3, 2)]
+    {
+        let node = Node::start(setup).await;
+        node.store.put("f", &noise(6 * BLOCK, 1));
+        let mut file = node.process().open("f", READ).await?;
+        for _ in 0..reads {
+            file.read().await?;
+        }
+        settle().await;
+        assert_eq!(node.tiers("f").await.len(), fetched, "{setup:?} {reads}");
+        file.position = 0;
+        assert_eq!(file.read_and_close().await?, noise(6 * BLOCK, 1));
     }
     Ok(())
 }

@@ -19,6 +19,8 @@ pub struct Stored {
     pub layout: Layout,
     pub index: u32,
     pub checksum: u32,
+    /// The only uid that may read it, if it was handed in.
+    pub private_to: Option<u32>,
 }
 
 pub struct Disk<'a> {
@@ -60,10 +62,12 @@ impl Disk<'_> {
 
     /// Takes in a split that an earlier daemon left on disk. It must fit.
     pub fn restore(&mut self, stored: Stored, origin: Origin, may_be_mapped: bool) {
-        let Stored { file, key, layout, index, checksum } = stored;
+        let Stored { file, key, layout, index, checksum, private_to } = stored;
         let entries = &mut self.index.entries;
         let entry = entries.find(key).unwrap_or_else(|| {
-            let entry = entries.add(layout, Region::Invariant, origin);
+            let owner = private_to.unwrap_or(origin.owner);
+            let entry = entries.add(layout, Region::Invariant, Origin { owner, ..origin });
+            entries[entry].is_private = private_to.is_some();
             entries.set_key(entry, Some(key));
             entry
         });
@@ -80,16 +84,17 @@ impl Disk<'_> {
     }
 
     /// Looks at up to `most` splits after `cursor`, which becomes `None` at the end. Returns those that
-    /// are whole on disk, each with the time of its last use and whether it is private.
-    pub fn list(&self, cursor: &mut Option<SlotId>, most: usize) -> Vec<(Stored, u64, bool)> {
+    /// are whole on disk, each with the time of its last use.
+    pub fn list(&self, cursor: &mut Option<SlotId>, most: usize) -> Vec<(Stored, u64)> {
         let slots = Vec::from_iter(self.index.ledger.slots_after(*cursor).take(most));
         *cursor = slots.get(most - 1).map(|(id, _)| *id);
         let whole = slots.iter().filter(|(_, its)| its.tier == Tier::Disk && its.phase.is_whole());
         let described = whole.filter_map(|&(id, slot)| {
             let (entry, file) = (&self.index.entries[id.entry], self.index.file(id).id.number);
             let (key, layout) = (entry.key()?, entry.layout);
-            let stored = Stored { file, key, layout, index: id.index, checksum: slot.checksum };
-            Some((stored, slot.last_used, entry.is_private))
+            let (index, checksum) = (id.index, slot.checksum);
+            let private_to = entry.is_private.then_some(entry.origin.owner);
+            Some((Stored { file, key, layout, index, checksum, private_to }, slot.last_used))
         });
         described.collect()
     }

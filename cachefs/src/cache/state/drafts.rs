@@ -8,7 +8,7 @@ use super::eviction;
 use super::index::Index;
 use super::ledger::{Claim, EntryId, Phase, SlotId, allocated};
 use super::lifetimes::Lifetimes;
-use crate::store::{Layout, Version};
+use crate::store::{Content, Layout};
 
 pub struct Drafts<'a> {
     pub(super) index: &'a mut Index,
@@ -88,13 +88,13 @@ impl Drafts<'_> {
         }
     }
 
-    /// Ends a draft, which becomes the cached copy of `version` if it is of the same shape and is the
+    /// Ends a draft, which becomes the cached copy of `content` if it is of the same shape and is the
     /// first. Returns whether it has.
-    pub fn publish(&mut self, id: EntryId, version: Option<&Version>, is_private: bool) -> bool {
+    pub fn publish(&mut self, id: EntryId, content: Option<Content>, is_private: bool) -> bool {
         let entries = &mut self.index.entries;
         let is_wanted =
-            |its: &&Version| its.layout == entries[id].layout && entries.find(its.key).is_none();
-        let Some(version) = version.filter(is_wanted) else {
+            |its: &Content| its.layout == entries[id].layout && entries.find(its.key).is_none();
+        let Some(content) = content.filter(is_wanted) else {
             self.index.discard(id);
             return false;
         };
@@ -104,9 +104,9 @@ impl Drafts<'_> {
                 self.index.ledger.update(slot, |slot| slot.phase = Phase::Complete);
             }
         }
-        self.index.set_key(id, Some(version.key));
+        self.index.set_key(id, Some(content.key));
         self.index.remove_if_empty(id);
-        self.lifetimes.note_written(version.key);
+        self.lifetimes.note_written(content.key);
         true
     }
 

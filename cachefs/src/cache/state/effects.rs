@@ -1,9 +1,10 @@
 //! What a change of the state answers, and what it leaves to be done once the lock is released.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use memloop_proto::{Region, Tier};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::ledger::{Claim, EntryId, SlotId};
 
@@ -39,8 +40,16 @@ pub struct Grant {
     pub region: Region,
     /// How long the file must be, if the splits are whole.
     pub least_len: u64,
-    /// Says how far into the file the checked bytes reach. Its sender goes when the fetch ends.
-    pub filling: Option<watch::Receiver<u64>>,
+    pub filling: Option<Filling>,
+}
+
+/// A split whose bytes are still arriving.
+#[derive(Clone)]
+pub struct Filling {
+    /// How far into the file the checked bytes reach. Its sender goes when the fill ends.
+    pub reached: watch::Receiver<u64>,
+    /// Told by a reader that has to wait.
+    pub awaited: Arc<Notify>,
 }
 
 /// Give space back, and then call `State::freed`.
@@ -89,6 +98,8 @@ pub struct Effects {
     pub has_disk_failed: bool,
     pub has_promotable: bool,
     pub has_new_mapping: bool,
+    /// Something has found a tier full.
+    pub has_run_short: bool,
 }
 
 /// The outcome of a change that may depend on I/O.

@@ -14,6 +14,7 @@ pub fn make_room(index: &mut Index, claim: Claim) -> Attempt<()> {
     if index.ledger.fits(claim) {
         return Attempt::Done(());
     }
+    index.effects.has_run_short = true;
     let Some(victims) = index.ledger.victims(claim) else { return Attempt::Refused };
     match claim.tier {
         Tier::Memory => spill(index, &victims),
@@ -69,6 +70,7 @@ fn spill(index: &mut Index, victims: &[SlotId]) {
 /// Brings the memory tier toward its ceiling. Refused if nothing more of the cache's own can leave.
 pub fn shrink_memory(index: &mut Index, is_urgent: bool) -> Attempt<()> {
     let excess = index.ledger.excess(Tier::Memory);
+    index.effects.has_run_short |= excess > 0;
     let moving = index.ledger.totals().moving[Tier::Memory as usize];
     let wanted = match is_urgent {
         true => excess,

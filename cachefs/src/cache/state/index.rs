@@ -9,9 +9,8 @@ use std::ops::Range;
 
 use lru::LruCache;
 use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState, Tier};
-use tokio::sync::watch;
 
-use super::effects::{Effects, FileSpec, Free, Grant, Io, Move, Probe};
+use super::effects::{Effects, FileSpec, Filling, Free, Grant, Io, Move, Probe};
 use super::entries::{Entries, Exposure};
 use super::history::History;
 use super::ledger::{Claim, EntryId, Ledger, Limits, Phase, Slot, SlotId};
@@ -22,7 +21,7 @@ pub struct Index {
     pub history: History,
     pub effects: Effects,
     /// The progress of each split that is being fetched.
-    pub fills: HashMap<SlotId, watch::Receiver<u64>>,
+    pub fills: HashMap<SlotId, Filling>,
     /// By file number and split index, the ranges that are being moved into or freed.
     unsettled: HashSet<(u64, u32)>,
     /// Entries that a probe has found mapped, in the order in which they will be probed again.

@@ -2,7 +2,6 @@
 //! a thread of its own and files that are only a table. A failure prints its schedule.
 
 use std::collections::HashMap;
-use std::time::UNIX_EPOCH;
 
 use memloop_proto::Moved;
 use shuttle::scheduler::RandomScheduler;
@@ -10,18 +9,15 @@ use shuttle::sync::{Arc, Mutex};
 use shuttle::thread::{self, JoinHandle};
 
 use super::*;
-use crate::store::{Attr, FileKind, Layout, StoreId};
+use crate::store::StoreId;
 
 const SCHEDULES: usize = 1500;
 const LIMITS: Limits = Limits { memory: 3 * PAGE, disk: 3 * PAGE, variant_share: 0.7 };
 const LAYOUT: Layout = Layout { len: 2 * PAGE, block_size: PAGE };
 const NAMES: [&str; 3] = ["read", "mapped", "written"];
 
-fn version(name: &str) -> Version {
-    let (mtime, atime) = (UNIX_EPOCH, UNIX_EPOCH);
-    let attr =
-        Attr { kind: FileKind::File, len: LAYOUT.len, mode: 0, uid: 0, gid: 0, mtime, atime };
-    Version { key: ContentKey::of(name), file_id: 0, layout: LAYOUT, cacheable: true, attr }
+fn version(name: &str) -> Content {
+    Content { key: ContentKey::of(name), layout: LAYOUT, cacheable: true }
 }
 
 fn origin() -> Origin {
@@ -110,7 +106,7 @@ impl World {
 
     fn fetch(self: &Arc<Self>, name: &str, index: u32, pins: bool) -> Option<()> {
         let version = version(name);
-        let mut request = Request::new(&version, index, origin().into(), false);
+        let mut request = Request::new(version, index, origin().into(), false);
         let FetchGrants { reader, fill } = self.until(|state| state.reads().admit(&mut request))?;
         if let Some((grant, progress)) = fill {
             self.write(grant.file, version.key.split(index));
@@ -119,7 +115,7 @@ impl World {
             progress.send_replace(u64::MAX);
         }
         let grant = reader?;
-        while grant.filling.as_ref().is_some_and(|progress| *progress.borrow() == 0) {
+        while grant.filling.as_ref().is_some_and(|progress| *progress.reached.borrow() == 0) {
             thread::yield_now();
         }
         assert_eq!(self.read(grant.file.id, index), version.key.split(index));
@@ -133,7 +129,7 @@ impl World {
     /// The mapping outlives the grant, as it outlives FUSE's release.
     fn map(self: &Arc<Self>, name: &str) -> Option<()> {
         let (version, tiers) = (version(name), [Tier::Memory, Tier::Disk]);
-        let grant = self.with(|state| state.reads().expose(&version, origin(), &tiers))?;
+        let grant = self.with(|state| state.reads().expose(version, origin(), &tiers))?;
         let file = grant.file.id;
         self.files.lock().unwrap().get_mut(&file).unwrap().mappings += 1;
         self.release(grant);
@@ -160,7 +156,7 @@ impl World {
                 self.with(|state| state.drafts().wrote(slot, len, checksum));
             }
         }
-        self.with(|state| state.drafts().publish(entry, Some(&version), false));
+        self.with(|state| state.drafts().publish(entry, Some(version), false));
     }
 
     fn evict(self: &Arc<Self>, name: &str) {

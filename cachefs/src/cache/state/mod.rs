@@ -34,7 +34,7 @@ use self::disk::Disk;
 pub use self::disk::Stored;
 use self::drafts::Drafts;
 pub use self::effects::{
-    Attempt, Contents, Effects, FileId, FileSpec, Free, Grant, Io, Move, Probe,
+    Attempt, Contents, Effects, FileId, FileSpec, Filling, Free, Grant, Io, Move, Probe,
 };
 use self::entries::Exposure;
 pub use self::entries::Origin;
@@ -44,11 +44,11 @@ pub use self::ledger::{EntryId, Limits, PAGE, SlotId, allocated};
 pub use self::lifetimes::Held;
 use self::lifetimes::Lifetimes;
 use self::reads::Reads;
-pub use self::reads::{FetchGrants, Reading, Request};
+pub use self::reads::{FetchGrants, Reading, Request, Supplier};
 use self::retention::Retention;
 use self::scans::Scans;
 use self::scratch::ScratchSpace;
-use crate::store::Version;
+use crate::store::{Content, Layout};
 
 pub struct State {
     index: Index,
@@ -173,6 +173,11 @@ impl State {
         probed.and_then(|()| eviction::relocate(&mut self.index, id, Tier::Memory))
     }
 
+    /// Whether a repeated scan is recognised.
+    pub fn is_scanned(&self) -> bool {
+        self.scans.is_recognised()
+    }
+
     pub fn is_moving(&self, id: SlotId) -> bool {
         self.index.ledger.get(id).is_some_and(|slot| slot.is_moving)
     }
@@ -190,11 +195,27 @@ impl State {
     }
 
     /// The whole splits of a version.
-    pub fn cached(&self, version: &Version) -> Vec<SplitState> {
-        let slots = self.index.slots_with(version.key).into_iter();
-        let slots = slots.filter(|id| self.index.entries[id.entry].layout == version.layout);
-        let states = slots.map(|id| self.index.describe(version.key.split(id.index)));
+    pub fn cached(&self, content: Content) -> Vec<SplitState> {
+        let slots = self.index.slots_with(content.key).into_iter();
+        let slots =
+            slots.filter(|id| self.index.entries[id.entry].layout.divides_like(content.layout));
+        let states = slots.map(|id| self.index.describe(content.key.split(id.index)));
         states.filter(|state| state.residence.is_some()).collect()
+    }
+
+    /// That of the cached copy which this reader could be given, if there is one.
+    pub fn layout_for(&self, key: ContentKey, reading: Reading) -> Option<Layout> {
+        let entry = &self.index.entries[self.index.entries.find(key)?];
+        reading.may_read(entry).then_some(entry.layout)
+    }
+
+    pub fn has(&self, key: ContentKey) -> bool {
+        self.index.entries.find(key).is_some()
+    }
+
+    /// Memory that the tier may use, and does not.
+    pub fn free_memory(&self) -> u64 {
+        self.index.ledger.ceiling(Tier::Memory).saturating_sub(self.used(Tier::Memory))
     }
 
     pub fn note_version(&mut self, path: &str, key: ContentKey) {

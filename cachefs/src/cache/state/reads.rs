@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use memloop_proto::{Region, SplitId, Tier};
+use memloop_proto::{ContentKey, Region, SplitId, Tier};
 use tokio::sync::watch;
 
-use super::effects::{Attempt, Grant};
-use super::entries::Origin;
+use super::effects::{Attempt, Filling, Grant};
+use super::entries::{Entry, Origin};
 use super::eviction;
 use super::health::Health;
 use super::index::Index;
 use super::ledger::{Claim, EntryId, Phase, Place, SlotId, allocated};
 use super::lifetimes::Lifetimes;
 use super::scans::Scans;
-use crate::store::Version;
+use crate::store::Content;
 
 /// Who is reading, as far as that matters to the cache.
 #[derive(Clone, Copy)]
@@ -31,28 +31,50 @@ impl From<Origin> for Reading<'_> {
     }
 }
 
+impl Reading<'_> {
+    pub(super) fn may_read(&self, entry: &Entry) -> bool {
+        entry.origin.store == self.origin.store
+            && (!entry.is_private || (self.is_private && entry.origin.owner == self.origin.owner))
+    }
+}
+
+/// Who brings a missing split's bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Supplier {
+    Daemon,
+    /// A reader that could change the cache's files anyway.
+    Operator,
+    /// Any other reader. The daemon has only its word for the bytes.
+    User,
+}
+
 /// A miss that wants to be cached.
 pub struct Request<'a> {
-    pub version: &'a Version,
+    pub content: Content,
     pub split: u32,
     pub reading: Reading<'a>,
     /// It displaces even what a repeated scan keeps.
     pub is_forced: bool,
+    pub supplier: Supplier,
     /// Where in a scan it is waiting to go.
     place: Option<Place>,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(version: &'a Version, split: u32, reading: Reading<'a>, is_forced: bool) -> Self {
-        Request { version, split, reading, is_forced, place: None }
+    pub fn new(content: Content, split: u32, reading: Reading<'a>, is_forced: bool) -> Self {
+        Request { content, split, reading, is_forced, supplier: Supplier::Daemon, place: None }
+    }
+
+    pub fn supplied_by(self, supplier: Supplier) -> Self {
+        Request { supplier, ..self }
     }
 
     fn id(&self) -> SplitId {
-        self.version.key.split(self.split)
+        self.content.key.split(self.split)
     }
 
     fn bytes(&self) -> u64 {
-        allocated(self.version.layout.split_len(self.split))
+        allocated(self.content.layout.split_len(self.split))
     }
 }
 
@@ -73,18 +95,28 @@ pub struct Reads<'a> {
 
 impl Reads<'_> {
     /// Grants a split that is cached or on its way.
-    pub fn open(&mut self, version: &Version, split: u32, reading: Reading) -> Option<Grant> {
-        let entry = self.find_or_discard(version, reading)?;
+    pub fn open(&mut self, content: Content, split: u32, reading: Reading) -> Option<Grant> {
+        let entry = self.find(content, reading)?;
         self.grant_read(entry, split..split + 1)
     }
 
-    /// Grants a file that is complete in one of `tiers`, for the kernel to read and map by itself.
-    pub fn expose(&mut self, version: &Version, origin: Origin, tiers: &[Tier]) -> Option<Grant> {
-        let entry = self.find_or_discard(version, origin.into())?;
+    /// Grants a file that is complete in one of `tiers`.
+    pub fn open_whole(
+        &mut self,
+        content: Content,
+        origin: Origin,
+        tiers: &[Tier],
+    ) -> Option<Grant> {
+        let entry = self.find(content, origin.into())?;
         let first = self.index.ledger.get(entry.slot(0))?;
         (first.phase == Phase::Complete && tiers.contains(&first.tier)).then_some(())?;
-        let grant = self.grant_read(entry, version.layout.splits())?;
-        self.index.expose(entry);
+        self.grant_read(entry, content.layout.splits())
+    }
+
+    /// The same, for the kernel to read and map by itself.
+    pub fn expose(&mut self, content: Content, origin: Origin, tiers: &[Tier]) -> Option<Grant> {
+        let grant = self.open_whole(content, origin, tiers)?;
+        self.index.expose(grant.entry);
         Some(grant)
     }
 
@@ -98,20 +130,13 @@ impl Reads<'_> {
         }
     }
 
-    /// The version's entry. One that this reader may not use is discarded, to make way for one that
-    /// all may.
-    fn find_or_discard(&mut self, version: &Version, reading: Reading) -> Option<EntryId> {
-        let id = self.index.entries.find(version.key)?;
-        let (entry, origin) = (&self.index.entries[id], reading.origin);
+    /// The version's entry, if this reader may use it.
+    fn find(&mut self, content: Content, reading: Reading) -> Option<EntryId> {
+        let id = self.index.entries.find(content.key)?;
+        let entry = &self.index.entries[id];
         // A directory's files are split anew when it is mounted with another --block-size.
-        let is_usable = entry.layout == version.layout
-            && entry.origin.store == origin.store
-            && (!entry.is_private || (reading.is_private && entry.origin.owner == origin.owner));
-        if !is_usable {
-            self.index.discard(id);
-            return None;
-        }
-        if entry.region == Region::Variant && self.lifetimes.note_read(version.key, reading.job) {
+        (entry.layout.divides_like(content.layout) && reading.may_read(entry)).then_some(())?;
+        if entry.region == Region::Variant && self.lifetimes.note_read(content.key, reading.job) {
             self.index.set_region(id, Region::Invariant);
         }
         Some(id)
@@ -140,16 +165,31 @@ impl Reads<'_> {
         }
     }
 
-    /// Joins the split's fetch, or begins one. After a refusal, call `note_uncached`.
+    /// A user may begin a private copy, or add to its own. Once there is any other copy, the daemon
+    /// fetches what all may share.
+    pub fn accepts(&self, key: ContentKey, reading: Reading, supplier: Supplier) -> bool {
+        let entry = self.index.entries.find(key).map(|id| &self.index.entries[id]);
+        supplier != Supplier::User
+            || entry.is_none_or(|entry| entry.is_private && reading.may_read(entry))
+    }
+
+    /// Joins the split's fill, or begins one. A copy that this reader may not use is discarded, to
+    /// make way for one that all may. After a refusal, call `note_uncached`.
     pub fn admit(&mut self, request: &mut Request) -> Attempt<FetchGrants> {
-        let (version, split) = (request.version, request.split);
-        let entry = self.find_or_discard(version, request.reading);
+        let (content, split) = (request.content, request.split);
+        if !self.accepts(content.key, request.reading, request.supplier) {
+            return Attempt::Refused;
+        }
+        let entry = self.find(content, request.reading);
+        if let (None, Some(unusable)) = (entry, self.index.entries.find(content.key)) {
+            self.index.discard(unusable);
+        }
         if let Some(entry) = entry.filter(|its| self.index.ledger.get(its.slot(split)).is_some()) {
             self.index.ledger.update(entry.slot(split), |its| its.in_window &= !request.is_forced);
             let reader = self.grant_read(entry, split..split + 1);
             return Attempt::Done(FetchGrants { reader, fill: None });
         }
-        let (held, bytes) = (self.lifetimes.is_held_invariant(version.key), request.bytes());
+        let (held, bytes) = (self.lifetimes.is_held_invariant(content.key), request.bytes());
         let claim = |tier| Claim { region: Region::Invariant, tier, bytes, held };
         let stale_until = self.scans.stale_until(request.id());
         let room = match stale_until.filter(|_| !held && !request.is_forced) {
@@ -185,10 +225,11 @@ impl Reads<'_> {
     }
 
     fn begin_fill(&mut self, request: &Request, claim: Claim) -> Attempt<FetchGrants> {
-        let (version, entries) = (request.version, &mut self.index.entries);
-        let entry = entries.find(version.key).unwrap_or_else(|| {
-            let entry = entries.add(version.layout, Region::Invariant, request.reading.origin);
-            entries.set_key(entry, Some(version.key));
+        let (content, entries) = (request.content, &mut self.index.entries);
+        let entry = entries.find(content.key).unwrap_or_else(|| {
+            let entry = entries.add(content.layout, Region::Invariant, request.reading.origin);
+            entries.set_key(entry, Some(content.key));
+            entries[entry].is_private = request.supplier == Supplier::User;
             entry
         });
         let (id, indexes) = (entry.slot(request.split), request.split..request.split + 1);
@@ -198,8 +239,8 @@ impl Reads<'_> {
         self.index.add_split(id, claim, Phase::Filling);
         let in_window = request.place.as_ref().is_some_and(|place| place.in_window);
         self.index.ledger.update(id, |slot| slot.in_window = in_window);
-        let (progress, watcher) = watch::channel(0);
-        self.index.fills.insert(id, watcher);
+        let (progress, reached) = watch::channel(0);
+        self.index.fills.insert(id, Filling { reached, awaited: Default::default() });
         self.note_miss(request);
         let reader = Some(self.index.grant(entry, indexes.clone()));
         Attempt::Done(FetchGrants {
@@ -228,7 +269,7 @@ impl Reads<'_> {
     }
 
     fn note_miss(&mut self, request: &Request) {
-        if !self.lifetimes.is_held_invariant(request.version.key) {
+        if !self.lifetimes.is_held_invariant(request.content.key) {
             self.scans.note_read(request.id(), request.bytes(), false, self.index.ledger.extent());
         }
     }

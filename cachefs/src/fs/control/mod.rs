@@ -5,28 +5,30 @@
 //! read; only an operator may pin, unpin, evict, bypass and drain.
 
 mod accounts;
+mod named;
+mod permits;
+mod streams;
 mod tickets;
 
-use std::path::{Component, Path};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use memloop_proto::{
-    Answer, Call, ContentKey, FileInfo, FileRef, Keys, Moved, OpenSplit, PublishCopy, Read, Region,
-    Warm, answer, call,
+    Answer, Call, ContentKey, FileInfo, FileRef, Keys, Moved, OpenSplit, PublishCopy, Warm, answer,
+    call,
 };
 
 use self::accounts::Accounts;
+use self::named::{Named, inside};
+use self::permits::Permits;
+use self::streams::Streams;
 use self::tickets::Tickets;
 pub(super) use self::tickets::{Purpose, Ticket};
-use super::admission::{self, Arrival};
 use super::backend::Backend;
-use super::backing::Backing;
-use super::reader::Reader;
 use super::status::Status;
-use crate::cache::Reading;
-use crate::store::{Layout, Source, Store};
+use crate::store::{Layout, Source, Store, Unopened};
 use crate::{Caller, Error, Kind, Result};
 
 const MAX_CALL_BYTES: usize = 1 << 20;
@@ -70,22 +72,28 @@ fn parse(who: &Caller, keys: Keys) -> Result<Vec<ContentKey>> {
     keys.keys.iter().map(|key| Ok(key.parse()?)).collect()
 }
 
-fn inside(path: &Path) -> Result<&Path> {
-    let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-    if plain { Ok(path) } else { Err(Kind::Invalid.because("the path leads out of the store")) }
-}
-
 pub struct Control {
     pub backend: Arc<Backend>,
     pub status: Arc<Status>,
     pub accounts: Accounts,
     pub(super) tickets: Tickets,
+    permits: Permits,
 }
 
 impl Control {
     pub(super) fn new(backend: &Arc<Backend>, status: &Arc<Status>) -> Arc<Self> {
-        let (accounts, tickets) = (Accounts::new(&backend.cache), Tickets::default());
-        Arc::new(Control { backend: backend.clone(), status: status.clone(), accounts, tickets })
+        Arc::new(Control {
+            backend: backend.clone(),
+            status: status.clone(),
+            accounts: Accounts::new(&backend.cache),
+            tickets: Tickets::default(),
+            permits: Permits::default(),
+        })
+    }
+
+    fn streams(&self) -> Streams<'_> {
+        let Control { backend, status, accounts, permits, .. } = self;
+        Streams { backend, status, accounts, permits }
     }
 
     fn store(&self) -> &dyn Store {
@@ -114,7 +122,9 @@ impl Control {
     /// Whoever has the coordinator's secret may send it, so it gets no ticket, nor one of root's.
     pub async fn call_from_coordinator(&self, call: Call) -> Answer {
         use call::Kind as C;
-        if let Some(C::OpenSplit(_) | C::OpenCopy(_) | C::PublishCopy(_)) = call.kind {
+        if let Some(C::OpenFile(_) | C::OpenSplit(_) | C::OpenCopy(_) | C::PublishCopy(_)) =
+            call.kind
+        {
             let why = "tickets are only for the mount's own control file";
             return refusal(Kind::NotPermitted.because(why));
         }
@@ -126,13 +136,17 @@ impl Control {
         use call::Kind as C;
         let cache = &self.backend.cache;
         let answer = match call.kind {
-            Some(C::Status(_)) => Ok(A::Status(self.status.now())),
+            Some(C::Status(_)) => {
+                cache.look_for_deleted();
+                Ok(A::Status(self.status.now()))
+            }
             Some(C::Describe(file)) => self.describe(who, Path::new(&file.path)).await.map(A::File),
             Some(C::Warm(warm)) => self.warm(who, warm).await.map(A::Moved),
             Some(C::Unpin(keys)) => parse(who, keys).map(|keys| A::Moved(cache.unpin(&keys))),
             Some(C::Evict(keys)) => {
                 async { Ok(A::Moved(cache.evict(&parse(who, keys)?).await)) }.await
             }
+            Some(C::OpenFile(open)) => self.streams().open_file(who, open).await.map(A::Opened),
             Some(C::OpenSplit(open)) => self.open_split(who, open, issued).await.map(A::Ticket),
             Some(C::OpenCopy(open)) => self.open_copy(who, open.block_size, issued).map(A::Ticket),
             Some(C::PublishCopy(copy)) => self.publish_copy(who, copy).await.map(A::Moved),
@@ -166,24 +180,15 @@ impl Control {
         Ok(Moved { open_files: self.status.open_files.load(Relaxed), ..moved })
     }
 
-    /// Opens the file at the store as the caller. The key shows that this is the store and the
-    /// version that the caller means.
+    /// Opens the file at the store as the caller.
     async fn resolve(&self, who: &Caller, file: Option<FileRef>) -> Result<Arc<dyn Source>> {
-        let FileRef { path, key, user } = file.unwrap_or_default();
-        let outside = |_| Kind::Invalid.because(format_args!("outside {}", self.store().uri()));
-        let below = Path::new(&path).strip_prefix(self.store().root()).map_err(outside)?;
-        let source = self.store().open(&who.with_alias(&user), inside(below)?).await?;
-        if source.version().key != key.parse()? {
-            return Err(Kind::Stale.because("the file has changed, or is of another store"));
-        }
-        self.backend.cache.note_version(&path, source.version().key);
-        Ok(source)
+        Named::new(&self.backend, who, file)?.open().await
     }
 
     async fn describe(&self, who: &Caller, path: &Path) -> Result<FileInfo> {
         let source = self.store().open(who, inside(path)?).await?;
         let version = source.version();
-        let cached = self.backend.cache.cached(version);
+        let cached = self.backend.cache.cached(version.content());
         Ok(FileInfo { cached, ..version.info(&self.store().root().join(path), "") })
     }
 
@@ -213,59 +218,11 @@ impl Control {
         open: OpenSplit,
         issued: &mut Option<Arc<Ticket>>,
     ) -> Result<memloop_proto::Ticket> {
-        let path = open.file.as_ref().map(|file| file.path.clone()).unwrap_or_default();
-        let source = self.resolve(who, open.file).await?;
-        let (cache, layout) = (&self.backend.cache, source.version().layout);
-        if open.offset >= layout.len {
-            return Err(Kind::Invalid.because("the offset is past the end of the file"));
+        let (mut ticket, purpose) = self.streams().open_split(who, &open).await?;
+        if let Some(purpose) = purpose {
+            ticket.name = issued.insert(self.tickets.issue(who, purpose)).name();
         }
-        let split = layout.index_of(open.offset);
-        let job = Some(&*open.job).filter(|job| !job.is_empty());
-        let reading = Reading { origin: self.backend.origin(who.uid), is_private: true, job };
-        // Now, since a fetch that finds no room changes the answer.
-        let miss = cache.why_missing(&path, source.version(), split);
-        let allowance = match open.sought {
-            _ if open.fill => 0,
-            Some(true) => admission::allowance(layout, open.offset, Arrival::Sought),
-            Some(false) => admission::allowance(layout, open.offset, Arrival::InPassing),
-            None => layout.block_size,
-        };
-        let guard = match allowance == 0 {
-            true => cache.fetch(&source, split, reading, Bytes::new()).await,
-            false => cache.get(source.version(), split, reading).await,
-        };
-        let range = layout.range(split);
-        let tier = guard.as_ref().filter(|guard| guard.is_hit()).map(|guard| guard.tier());
-        let none = memloop_proto::Ticket {
-            start: range.start,
-            end: range.end,
-            split: Some(source.version().key.split(split).into()),
-            outcome: tier.map_or(miss.name(), |tier| tier.name()).to_owned(),
-            // A split that has found no room is not worth asking for again.
-            uncached_bytes: if allowance == 0 { layout.block_size } else { allowance },
-            ..Default::default()
-        };
-        if tier.is_none() {
-            let (job, split, outcome) = (open.job, none.split.clone(), none.outcome.clone());
-            self.accounts.add_reads([Read { job, split, outcome, bytes: 0 }]);
-        }
-        let Some(guard) = guard else { return Ok(none) };
-        let hit = guard.is_hit();
-        let answer = memloop_proto::Ticket {
-            source: if hit { guard.tier().name() } else { "store" }.to_owned(),
-            variant: hit && guard.region() == Region::Variant,
-            passthrough: hit && self.status.has_passthrough(),
-            ..none
-        };
-        let purpose = match hit {
-            true => Purpose::Hit(Backing::new(guard, range.end), range),
-            false => Purpose::Fetch(
-                Reader::new(&self.backend, who.uid, source).uncounted().at_split(split, guard),
-                range,
-            ),
-        };
-        let name = issued.insert(self.tickets.issue(who, purpose)).name();
-        Ok(memloop_proto::Ticket { name, ..answer })
+        Ok(ticket)
     }
 
     fn open_copy(

@@ -1,4 +1,4 @@
-//! Tickets: hidden entries through which the adapter reads one split or hands in one copy.
+//! Tickets: hidden entries through which the adapter reads one split, or hands in one split or copy.
 //!
 //! A ticket is made by a control call, which authorises it. It opens only for the uid that asked,
 //! and lasts while that control handle, or a handle of the ticket itself, is open.
@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use dashmap::DashMap;
 
-use crate::cache::Draft;
+use crate::cache::{Draft, Intake};
 use crate::fs::backing::Backing;
 use crate::fs::ino::Ino;
 use crate::fs::reader::Reader;
@@ -20,7 +20,14 @@ pub enum Purpose {
     /// The rest of the backing file may be holes, so the holder reads this range alone.
     Hit(Arc<Backing>, Range<u64>),
     Fetch(Reader, Range<u64>),
+    HandIn(tokio::sync::Mutex<Intake>),
     Copy(tokio::sync::Mutex<Option<Draft>>),
+}
+
+impl Purpose {
+    pub fn is_writing(&self) -> bool {
+        matches!(self, Purpose::HandIn(_) | Purpose::Copy(_))
+    }
 }
 
 pub struct Ticket {
@@ -76,14 +83,23 @@ impl Ticket {
     }
 
     pub async fn write(&self, offset: Option<u64>, data: Bytes) -> Result<()> {
-        let Purpose::Copy(draft) = &self.purpose else { return Err(Kind::BadHandle.into()) };
-        match &mut *draft.lock().await {
-            Some(draft) if offset.is_none_or(|offset| offset == draft.len()) => {
-                draft.append(data).await;
-                Ok(())
+        let is_at = |len| offset.is_none_or(|offset| offset == len);
+        match &self.purpose {
+            Purpose::HandIn(intake) => {
+                let mut intake = intake.lock().await;
+                if is_at(intake.len()) {
+                    return intake.append(data).await;
+                }
             }
-            _ => Err(Kind::Unsupported.because("a copy is written once, from start to end")),
+            Purpose::Copy(draft) => {
+                if let Some(draft) = draft.lock().await.as_mut().filter(|its| is_at(its.len())) {
+                    draft.append(data).await;
+                    return Ok(());
+                }
+            }
+            _ => return Err(Kind::BadHandle.into()),
         }
+        Err(Kind::Unsupported.because("a copy is written once, from start to end"))
     }
 }
 

@@ -4,6 +4,7 @@
 //! again. After a failure that may have lost bytes, every later call fails too, so that `close`
 //! cannot report success.
 
+mod background;
 mod unlinked;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,10 +12,11 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use rustix::fs::OFlags;
 
+use self::background::BackgroundDraft;
 use super::backend::Backend;
 use super::lineage::{Appender, Lineage};
 use super::reader::Reader;
@@ -43,7 +45,7 @@ struct State {
     uid: u32,
     has_written: bool,
     /// Present from the sink's `begin` to its `commit`.
-    draft: Option<Draft>,
+    draft: Option<BackgroundDraft>,
     /// Takes the place of the sink once the file has been unlinked.
     spool: Option<Arc<Spool>>,
     /// That of the file's readers on this mount.
@@ -118,7 +120,7 @@ impl Writer {
             sink,
             uid,
             has_written: false,
-            draft,
+            draft: draft.map(BackgroundDraft::from),
             spool: None,
             lineage,
             failure: None,
@@ -290,10 +292,10 @@ impl Writer {
         let previous = previous.filter(|its| its.layout == layout && state.sink.vouches_for(its));
         state.tell_readers(|lineage| lineage.end_unless_at(previous.as_ref()));
         let (cache, origin) = (&self.backend.cache, self.backend.origin(state.uid));
-        state.draft = Some(match previous {
+        state.draft = Some(BackgroundDraft::from(match previous {
             Some(previous) => cache.draft_after(previous.key, layout, origin).await,
             None => cache.draft(layout, origin),
-        });
+        }));
         Ok(())
     }
 
@@ -323,7 +325,9 @@ impl Writer {
             return Err(self.fail(state, error).await);
         }
         self.len.lock().1 = true;
-        let Some(draft) = state.draft.take().filter(|draft| draft.len() > 0) else { return Ok(()) };
+        let draft =
+            OptionFuture::from(state.draft.take().map(BackgroundDraft::finish)).await.flatten();
+        let Some(draft) = draft.filter(|draft| draft.len() > 0) else { return Ok(()) };
         match state.sink.source().await {
             Ok(source) if state.sink.vouches_for(source.version()) => {
                 self.backend.publish(draft, &source, false);

@@ -11,13 +11,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use futures::stream::BoxStream;
+use hdfs_native::file::FileReader;
 use memloop_proto::ContentKey;
 
 use super::attr_of;
 use super::blocks::{Block, Blocks};
+use super::locations::Locations;
 use super::paths::{Address, OpenPath};
-use super::session::{Session, in_time};
+use super::session::Session;
 use super::webhdfs::Status;
 use crate::store::{FileKind, Layout, Source, Version};
 use crate::{Error, Kind, Result};
@@ -38,18 +40,6 @@ pub fn gone(error: Error) -> Error {
     }
 }
 
-fn key_of(blocks: &Blocks) -> ContentKey {
-    match blocks.last_located_block.as_ref().map(|last| &last.block) {
-        Some(b) => ContentKey::of_hdfs(
-            &b.block_pool_id,
-            b.block_id,
-            b.generation_stamp,
-            blocks.file_length,
-        ),
-        None => ContentKey::of("empty"),
-    }
-}
-
 impl HdfsFile {
     pub fn new(session: Session, id: u64, path: &str, by_path: bool) -> Self {
         let path = Arc::new(session.connections.paths.follow(path));
@@ -64,6 +54,23 @@ impl HdfsFile {
         // An inode id leads to the live file, never to its snapshot.
         let by_path = session.connections.is_router() || path.contains("/.snapshot/");
         Ok((HdfsFile::new(session, status.file_id, path, by_path), status))
+    }
+
+    /// The version that is at `path` now. The blocks are asked for by that path, which the audit log
+    /// records, and first, so that a file which takes its name meanwhile is like one that comes later.
+    pub async fn open(session: Session, path: &str) -> Result<Arc<dyn Source>> {
+        let by_path = session.web().blocks(&session.user, path, 0..1).await;
+        let by_path = match by_path {
+            // A directory gives either of these too, and the status tells.
+            Err(error) if matches!(error.kind, Kind::NotFound | Kind::Denied) => None,
+            other => Some(other?),
+        };
+        let (file, status) = HdfsFile::find(session, path).await?;
+        let blocks = match by_path.filter(|blocks| blocks.file_length == status.length) {
+            Some(blocks) => blocks,
+            None => file.blocks(0..1).await?,
+        };
+        file.into_source(&status, blocks).await
     }
 
     /// Where it was opened, or where this mount has moved it since.
@@ -156,7 +163,7 @@ impl HdfsFile {
 
     /// The key that a file which is being written will have if it is closed at `len`.
     pub async fn key_at(&self, len: u64) -> Result<ContentKey> {
-        Ok(key_of(&Blocks { file_length: len, ..self.blocks(0..1).await? }))
+        Ok(Blocks { file_length: len, ..self.blocks(0..1).await? }.key())
     }
 
     pub async fn into_source(self, status: &Status, blocks: Blocks) -> Result<Arc<dyn Source>> {
@@ -168,13 +175,14 @@ impl HdfsFile {
             len = len.max(status.length);
         }
         let version = Version {
-            key: key_of(&blocks),
+            key: blocks.key(),
             file_id: status.file_id,
             layout: Layout { len, block_size: status.block_size },
             cacheable: !blocks.is_under_construction && !status.enc_bit,
             attr: crate::store::Attr { len, ..attr_of(status).await },
         };
-        Ok(Arc::new(HdfsSource { file: self, version, growing, is_encrypted: status.enc_bit }))
+        let (is_encrypted, locations) = (status.enc_bit, Locations::default());
+        Ok(Arc::new(HdfsSource { file: self, version, growing, is_encrypted, locations }))
     }
 }
 
@@ -183,6 +191,20 @@ struct HdfsSource {
     version: Version,
     growing: Option<Growing>,
     is_encrypted: bool,
+    locations: Locations,
+}
+
+impl HdfsSource {
+    async fn ask_for_locations(&self) -> Result<FileReader> {
+        let (session, address) = (&self.file.session, self.file.address().await);
+        let reader = session.ask(async |client| client.read(&address).await).await.map_err(gone)?;
+        drop(address);
+        // Another file could stand at the path for just the time that the call takes.
+        if self.file.by_path {
+            self.check().await?;
+        }
+        Ok(reader)
+    }
 }
 
 /// A file that was being written when it was opened.
@@ -209,37 +231,20 @@ impl Source for HdfsSource {
         if self.is_encrypted { Err(encrypted()) } else { Ok(()) }
     }
 
-    /// Opens a new reader each time: one never forgets a failed DataNode or renews its tokens.
     async fn read(&self, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
         if self.growing.as_ref().is_some_and(|growing| range.end > growing.readable) {
             return Err(Kind::Busy.because(
                 "the file is still being written; its last block can be read once it is closed",
             ));
         }
-        let (session, address) = (&self.file.session, self.file.address().await);
-        let reader = session.ask(async |client| client.read(&address).await).await.map_err(gone)?;
-        drop(address);
-        // Another file could stand at the path for just the time that the read takes.
-        if self.file.by_path {
-            self.check().await?;
-        }
-        // The library panics on a read past the end.
-        if (reader.file_length() as u64) < range.end {
-            return Err(Kind::Stale.because("the file was shortened while it was open"));
-        }
-        let chunks =
-            reader.read_range_stream(range.start as usize, (range.end - range.start) as usize);
-        let timed = stream::try_unfold(chunks.boxed(), async |mut chunks| {
-            Ok(in_time(chunks.try_next()).await?.map(|chunk| (chunk, chunks)))
-        });
-        Ok(timed.boxed())
+        self.locations.read(range, self.ask_for_locations()).await
     }
 
     async fn check(&self) -> Result<()> {
         let same = match &self.growing {
             Some(Growing { readable: 0, .. }) => true,
             Some(Growing { readable, block }) => self.file.block_at(readable - 1).await? == *block,
-            None => key_of(&self.file.blocks(0..1).await?) == self.version.key,
+            None => self.file.blocks(0..1).await?.key() == self.version.key,
         };
         if same { Ok(()) } else { Err(Kind::Stale.because("the file changed while it was open")) }
     }

@@ -14,6 +14,7 @@ mod kerberos;
 mod leases;
 mod limits;
 mod listing;
+mod locations;
 mod notes;
 mod paths;
 mod recovery;
@@ -48,7 +49,9 @@ use self::trust::Trust;
 pub use self::uri::HdfsUri;
 use self::uri::NameNodes;
 use self::webhdfs::{Status, WebHdfs};
-use super::{Attr, Changes, FileKind, Listing, NewMode, Sink, Source, Store, StoreOptions, Usage};
+use super::{
+    Attr, Changes, FileKind, Listing, Located, NewMode, Sink, Source, Store, StoreOptions, Usage,
+};
 use crate::{Caller, Error, Kind, Result, users};
 
 /// The longest wait for any one answer from HDFS.
@@ -56,6 +59,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// HDFS has the sticky bit, but not setuid or setgid.
 const MODE_BITS: u16 = 0o777 | STICKY;
 const STICKY: u16 = 0o1000;
+/// Hadoop's client asks for ten blocks at a time. This keeps an answer short whatever a caller says.
+const MOST_LISTED_BYTES: u64 = 4 << 30;
 /// Leaves a time as it is: -1 to Java.
 const UNCHANGED: u64 = u64::MAX;
 
@@ -239,9 +244,32 @@ impl Store for HdfsStore {
     }
 
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
-        let (file, status) = HdfsFile::find(self.session(who).await, &self.absolute(path)?).await?;
-        let blocks = file.blocks(0..1).await?;
-        file.into_source(&status, blocks).await
+        HdfsFile::open(self.session(who).await, &self.absolute(path)?).await
+    }
+
+    async fn locate(
+        &self,
+        who: &Caller,
+        path: &Path,
+        listed_bytes: u64,
+    ) -> Result<Option<Located>> {
+        let (session, path) = (self.session(who).await, self.absolute(path)?);
+        // Below `/.reserved/raw` an encrypted file has its usual key, and other bytes.
+        if Path::new(&path).starts_with("/.reserved") {
+            return Ok(None);
+        }
+        let listed = 0..listed_bytes.clamp(1, MOST_LISTED_BYTES);
+        let (blocks, answer) =
+            session.web().blocks_and_answer(&session.user, &path, listed).await?;
+        let name = if session.user.is_empty() { self.own_name() } else { session.user };
+        // The answer leaves out a file's erasure coding.
+        let is_usable = who.alias == Some(name) && !blocks.may_be_striped();
+        Ok(Some(Located {
+            key: blocks.key(),
+            layout: blocks.layout(),
+            is_closed: !blocks.is_under_construction,
+            blocks: is_usable.then(|| answer.to_string()),
+        }))
     }
 
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {

@@ -76,10 +76,20 @@ impl WebHdfs {
 
     /// The last block, and those of `range`. Needs permission to read.
     pub async fn blocks(&self, user: &str, path: &str, range: Range<u64>) -> Result<Blocks> {
+        Ok(self.blocks_and_answer(user, path, range).await?.0)
+    }
+
+    /// The same, with the whole answer that they were read from.
+    pub async fn blocks_and_answer(
+        &self,
+        user: &str,
+        path: &str,
+        range: Range<u64>,
+    ) -> Result<(Blocks, serde_json::Value)> {
         let [offset, length] = [range.start, range.end - range.start].map(|n| n.to_string());
         let query = [("offset", &*offset), ("length", &*length)];
         let answer = self.call(Method::GET, user, path, "GET_BLOCK_LOCATIONS", &query).await?;
-        part::<Option<_>>(&answer, "/LocatedBlocks")?.ok_or_else(|| Kind::NotFound.into())
+        Ok((part::<Option<_>>(&answer, "/LocatedBlocks")?.ok_or(Kind::NotFound)?, answer))
     }
 
     /// All entries in one answer, so only for a directory that is known to be small.

@@ -4,6 +4,7 @@ import io.memloop.hadoop.cache.Locations;
 import io.memloop.hadoop.cache.Streams;
 import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.coordinator.Coordinator;
+import io.memloop.hadoop.hdfs.Hdfs;
 import io.memloop.hadoop.progress.ProgressFile;
 import io.memloop.hadoop.reuse.SettingsWatch;
 import java.io.IOException;
@@ -15,6 +16,7 @@ import org.apache.hadoop.fs.BlockLocation;
 import org.apache.hadoop.fs.CreateFlag;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.LocatedFileStatus;
 import org.apache.hadoop.fs.Options.ChecksumOpt;
 import org.apache.hadoop.fs.Path;
@@ -22,6 +24,8 @@ import org.apache.hadoop.fs.PathFilter;
 import org.apache.hadoop.fs.PathHandle;
 import org.apache.hadoop.fs.RemoteIterator;
 import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.hdfs.DFSOpsCountStatistics.OpType;
+import org.apache.hadoop.hdfs.DFSUtilClient;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.client.HdfsDataOutputStream;
 import org.apache.hadoop.hdfs.protocol.HdfsPathHandle;
@@ -50,8 +54,14 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
   }
 
   @Override
+  public void setVerifyChecksum(boolean verifies) {
+    super.setVerifyChecksum(verifies);
+    streams.setVerifiesChecksums(verifies);
+  }
+
+  @Override
   public FSDataInputStream open(Path file, int bufferSize) throws IOException {
-    return streams.forReading(file, super.open(file, bufferSize));
+    return streams.open(file, () -> super.open(file, bufferSize));
   }
 
   @Override
@@ -128,15 +138,31 @@ public final class MemLoopFileSystem extends DistributedFileSystem {
   }
 
   @Override
+  public BlockLocation[] getFileBlockLocations(FileStatus file, long start, long length)
+      throws IOException {
+    return file == null ? null : locate(file.getPath(), file.getBlockSize(), start, length);
+  }
+
+  @Override
   public BlockLocation[] getFileBlockLocations(Path file, long start, long length)
       throws IOException {
-    BlockLocation[] locations = super.getFileBlockLocations(file, start, length);
-    if (coordinator != null && locations != null && locations.length > 0) {
-      LocatedBlocks blocks =
-          getClient().getLocatedBlocks(makeQualified(file).toUri().getPath(), 0, 1);
-      new Locations()
-          .add(blocks, getFileStatus(file).getBlockSize(), locations)
-          .redirect(coordinator);
+    return locate(file, 0, start, length);
+  }
+
+  /** Makes HDFS's own call, since the answer has the key. {@code blockSize} is 0 if unknown. */
+  private BlockLocation[] locate(Path file, long blockSize, long start, long length)
+      throws IOException {
+    String path = makeQualified(file).toUri().getPath();
+    if (coordinator == null || !getClient().isClientRunning() || !DFSUtilClient.isValidName(path)) {
+      return super.getFileBlockLocations(file, start, length);
+    }
+    Hdfs.countRead(statistics, OpType.GET_FILE_BLOCK_LOCATIONS);
+    LocatedBlocks blocks = getClient().getLocatedBlocks(path, start, length);
+    BlockLocation[] locations = Locations.of(blocks);
+    if (locations.length > 0) {
+      long known = blockSize == 0 && Hdfs.hasOneBlock(blocks) ? blocks.getFileLength() : blockSize;
+      long size = known > 0 ? known : getClient().getBlockSize(path);
+      new Locations().add(blocks, size, locations).redirect(coordinator);
     }
     return locations;
   }

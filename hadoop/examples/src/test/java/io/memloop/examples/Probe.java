@@ -4,20 +4,26 @@ import java.io.BufferedReader;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileRange;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.DFSInputStream;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.client.HdfsDataInputStream;
+import org.apache.hadoop.hdfs.protocol.DatanodeInfo;
 import org.apache.hadoop.io.ElasticByteBufferPool;
 import org.apache.hadoop.util.GenericOptionsParser;
 
@@ -26,6 +32,8 @@ import org.apache.hadoop.util.GenericOptionsParser;
  * is answered by {@code ok} or {@code error} and a value.
  */
 public final class Probe {
+  private static final int PIECE_BYTES = 100_000;
+
   private final List<Closeable> held = new ArrayList<>();
   private FileSystem fs;
   private FSDataInputStream in;
@@ -47,6 +55,13 @@ public final class Probe {
         byte[] start = new byte[Integer.parseInt(text)];
         in.readFully(0, start);
         return start;
+      case "pread-in-threads":
+        return preadInThreads(new byte[Integer.parseInt(text)]);
+      case "vectored":
+        return readVectored(ByteBuffer.allocate(Integer.parseInt(text)));
+      case "skip-checksums":
+        fs.setVerifyChecksum(false);
+        break;
       case "close":
         in.close();
         break;
@@ -60,6 +75,10 @@ public final class Probe {
       case "finish":
         out.close();
         break;
+      case "opens":
+        long calls =
+            FileSystem.getGlobalStorageStatistics().get("DFSOpsCountStatistics").getLong("op_open");
+        return Long.toString(calls).getBytes(StandardCharsets.UTF_8);
       case "stock":
         DistributedFileSystem stock = new DistributedFileSystem();
         stock.initialize(fs.getUri(), fs.getConf());
@@ -104,9 +123,12 @@ public final class Probe {
       case "block":
         return hdfs.getCurrentBlock();
       case "datanode":
-        return hdfs.getCurrentDatanode();
+        DatanodeInfo node = hdfs.getCurrentDatanode();
+        return node == null ? null : node.getXferAddr() + " " + node.getDatanodeUuid();
       case "clear-statistics":
         hdfs.clearReadStatistics();
+        return hdfs.getReadStatistics().getTotalBytesRead();
+      case "own-bytes":
         return hdfs.getReadStatistics().getTotalBytesRead();
       case "pooled":
         ByteBuffer buffer = in.read(new ElasticByteBufferPool(), number);
@@ -134,6 +156,37 @@ public final class Probe {
       count = in.read(buffer, done, buffer.length - done);
     }
     return Arrays.copyOf(buffer, done);
+  }
+
+  /** In pieces that straddle blocks, each read by whichever of four threads is free. */
+  private byte[] preadInThreads(byte[] all) {
+    ExecutorService threads = Executors.newFixedThreadPool(4);
+    List<CompletableFuture<?>> reads = new ArrayList<>();
+    for (int start = 0; start < all.length; start += PIECE_BYTES) {
+      int at = start;
+      Runnable read =
+          () -> {
+            try {
+              in.readFully(at, all, at, Math.min(PIECE_BYTES, all.length - at));
+            } catch (IOException e) {
+              throw new UncheckedIOException(e);
+            }
+          };
+      reads.add(CompletableFuture.runAsync(read, threads));
+    }
+    threads.shutdown();
+    reads.forEach(CompletableFuture::join);
+    return all;
+  }
+
+  private byte[] readVectored(ByteBuffer all) throws IOException {
+    List<FileRange> ranges = new ArrayList<>();
+    for (int at = 0; at < all.limit(); at += PIECE_BYTES) {
+      ranges.add(FileRange.createFileRange(at, Math.min(PIECE_BYTES, all.limit() - at)));
+    }
+    in.readVectored(ranges, ByteBuffer::allocateDirect);
+    ranges.forEach(range -> all.put(range.getData().join()));
+    return all.array();
   }
 
   public static void main(String[] arguments) throws IOException {

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * What one stream has read of each split, and from where, for {@code memloop explain}. The mount
+ * What one reader has read of each split, and from where, for {@code memloop explain}. The mount
  * has to be told, since the kernel serves hits without it.
  */
 final class Account {

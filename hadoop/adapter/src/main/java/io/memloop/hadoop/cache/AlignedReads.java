@@ -13,11 +13,13 @@ final class AlignedReads {
   private static final int PAGE = 4096;
   private static final int STEP_BYTES = 128 << 10;
   private static final ThreadLocal<ByteBuffer> BUFFER =
-      ThreadLocal.withInitial(() -> aligned(ByteBuffer.allocateDirect(STEP_BYTES + 3 * PAGE)));
+      ThreadLocal.withInitial(() -> allocate(STEP_BYTES + PAGE));
 
   private AlignedReads() {}
 
-  private static ByteBuffer aligned(ByteBuffer buffer) {
+  /** A direct buffer of at least this size, which starts at a page's start where Java allows. */
+  static ByteBuffer allocate(int bytes) {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(bytes + 2 * PAGE);
     try {
       return (ByteBuffer)
           ByteBuffer.class.getMethod("alignedSlice", int.class).invoke(buffer, PAGE);

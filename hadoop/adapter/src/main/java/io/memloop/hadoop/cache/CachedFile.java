@@ -11,7 +11,8 @@ import org.apache.hadoop.fs.FileSystem;
 
 /**
  * One reader's way through one version of a file: from the mount where it has the split, else from
- * HDFS. After any fault of the mount it reads only HDFS, from the same position.
+ * HDFS, with a copy for the mount. After any fault of the mount it reads only HDFS, from the same
+ * position.
  */
 final class CachedFile {
   private static final int BUFFER_BYTES = 128 << 10;
@@ -25,24 +26,39 @@ final class CachedFile {
   /** What is fixed when the file is opened. */
   static final class Version {
     Mount mount;
+
+    /** Null if the node is not to be asked for it. */
     FileRef reference;
+
+    /** Whether the node has opened it too, and so need not ask HDFS again. */
+    boolean isOpened;
+
+    /** Whether HDFS's stream checks its bytes, so that they are fit to be handed in. */
+    boolean isVerified;
+
     String job;
-    Account account;
     long length;
     FileSystem.Statistics hdfsStatistics;
   }
 
   private final Version version;
-  private final Fallback hdfs;
-  private final boolean sequential;
+  private final Account account;
+  private final Fallback positioned;
+
+  /** Null for a reader that reads only at positions. */
+  private final Fallback inOrder;
 
   private Mount.Reply ticket;
+
+  /** Null where the kernel serves the ticket. */
+  private DaemonReads daemon;
+
+  private HandIn handIn;
   private long start;
   private long end;
   private Tally source;
   private Read entry;
   private boolean variant;
-  private boolean passthrough;
 
   /** How much more of this split to read from HDFS before asking for it to be fetched. */
   private long uncached;
@@ -54,10 +70,16 @@ final class CachedFile {
   /** Bytes that were taken straight from the buffer, and are not in a tally yet. */
   private int untallied;
 
-  CachedFile(Version version, Fallback hdfs, boolean sequential) {
+  CachedFile(Version version, Fallback positioned, Fallback inOrder) {
     this.version = version;
-    this.hdfs = hdfs;
-    this.sequential = sequential;
+    this.positioned = positioned;
+    this.inOrder = inOrder;
+    account = new Account(version.mount, version.job);
+  }
+
+  /** Whether it is in the split that has this position. */
+  boolean isAt(long position) {
+    return start <= position && position < end;
   }
 
   /**
@@ -95,11 +117,14 @@ final class CachedFile {
 
   /** Reads at least one byte. The position is inside the file, and {@code into} has room. */
   int read(long position, ByteBuffer into) throws IOException {
-    if (position < start || position >= end) {
-      enter(position, false);
+    if (!isAt(position)) {
+      enter(position, false, true);
     }
     if (ticket == null && uncached <= 0) {
-      enter(position, true);
+      enter(position, true, true);
+    }
+    if (handIn != null && !handIn.catchUp(position, this::readForTheNode)) {
+      enter(position, true, false);
     }
     int limit = into.limit();
     // One large read of HDFS could otherwise take the whole split uncached.
@@ -108,10 +133,7 @@ final class CachedFile {
     try {
       int count = ticket == null ? 0 : fromMount(position, into);
       if (count == 0) {
-        count = hdfs.read(position, into);
-        uncached -= count;
-        Tally.HDFS.add(count);
-        entry.bytes += count;
+        count = fromHdfs(position, into);
       }
       lastEnd = position + count;
       return count;
@@ -120,18 +142,44 @@ final class CachedFile {
     }
   }
 
-  /** Unless told to {@code fill}, the node decides whether a split that it lacks is fetched yet. */
-  private void enter(long position, boolean fill) {
+  private int fromHdfs(long position, ByteBuffer into) throws IOException {
+    int count = (inOrder == null ? positioned : inOrder).read(position, into);
+    uncached -= count;
+    Tally.HDFS.add(count);
+    entry.bytes += count;
+    if (handIn != null && !handIn.add(position, into, count)) {
+      // The node has it all, or fetches the rest, which this reader then need not fetch too.
+      if (isAt(position + count)) {
+        enter(position + count, true, false);
+      } else {
+        release();
+      }
+    }
+    return count;
+  }
+
+  /** Bytes that the reader has left out. HDFS's stream stays where it is unless they come next. */
+  private int readForTheNode(long position, ByteBuffer into) throws IOException {
+    int count = (position == lastEnd ? inOrder : positioned).read(position, into);
+    lastEnd += position == lastEnd ? count : 0;
+    version.hdfsStatistics.incrementBytesRead(-count);
+    return count;
+  }
+
+  /** Unless told to {@code fill}, the node decides whether a split that it lacks is cached yet. */
+  private void enter(long position, boolean fill, boolean mayHandIn) {
     release();
     OpenSplit request = new OpenSplit();
     request.file = version.reference;
     request.offset = position;
     request.fill = fill;
     request.job = version.job;
-    request.sought = sequential && position != lastEnd && position > 0;
+    request.sought = inOrder != null && position != lastEnd && position > 0;
+    request.isOpened = version.isOpened;
+    request.handsIn = mayHandIn && inOrder != null && version.isVerified;
     Mount.Reply reply = null;
     try {
-      if (version.mount.isUsable()) {
+      if (version.reference != null && version.mount.isUsable()) {
         reply = version.mount.call(call -> call.openSplit = request, StandardOpenOption.READ);
       }
     } catch (IOException e) {
@@ -144,13 +192,17 @@ final class CachedFile {
     }
     start = issued.start;
     end = issued.end;
-    entry = version.account.entryFor(issued);
-    ticket = reply.channel == null ? null : reply;
-    uncached = fill ? Long.MAX_VALUE : issued.uncachedBytes;
+    entry = account.entryFor(issued);
+    if (issued.handIn) {
+      handIn = new HandIn(version.mount, reply);
+    } else if (reply.channel != null) {
+      ticket = reply;
+      daemon = issued.passthrough ? null : new DaemonReads(version.mount, reply, inOrder != null);
+    }
+    uncached = fill || issued.handIn ? Long.MAX_VALUE : issued.uncachedBytes;
     String tier = issued.source;
     source = tier.equals("memory") ? Tally.MEMORY : tier.equals("disk") ? Tally.DISK : Tally.HDFS;
     variant = issued.variant;
-    passthrough = issued.passthrough;
   }
 
   /** Returns 0 after a fault. */
@@ -158,8 +210,8 @@ final class CachedFile {
     int before = into.position();
     try {
       int count =
-          passthrough && into.remaining() >= BUFFER_BYTES / 4
-              ? checked(AlignedReads.read(ticket.channel, position, into))
+          into.remaining() >= BUFFER_BYTES / 4 && !isBuffered(position)
+              ? fromTicket(position, into)
               : throughBuffer(position, into);
       tally(count);
       return count;
@@ -171,22 +223,25 @@ final class CachedFile {
     }
   }
 
+  private int fromTicket(long position, ByteBuffer into) throws IOException {
+    return daemon == null
+        ? checked(AlignedReads.read(ticket.channel, position, into))
+        : daemon.read(position, into);
+  }
+
+  private boolean isBuffered(long position) {
+    return bufferStart <= position && position < bufferStart + buffer.limit();
+  }
+
   private int throughBuffer(long position, ByteBuffer into) throws IOException {
-    if (position < bufferStart || position >= bufferStart + buffer.limit()) {
-      int wanted = (int) Math.min(BUFFER_BYTES, sequential ? end - position : into.remaining());
-      ByteBuffer target = Buffers.atLeast(wanted, buffer);
-      // A helper that misses its deadline may still write to it later.
-      buffer = EMPTY;
-      target.clear();
-      target.limit(Math.min(wanted, target.capacity()));
-      Mount.Reply held = ticket;
-      checked(
-          passthrough
-              ? AlignedReads.read(held.channel, position, target)
-              : version.mount.await(
-                  version.mount.start(() -> held.channel.read(target, position))));
-      target.flip();
-      buffer = target;
+    if (!isBuffered(position)) {
+      int wanted =
+          (int) Math.min(BUFFER_BYTES, inOrder != null ? end - position : into.remaining());
+      buffer = Buffers.atLeast(wanted, buffer);
+      buffer.clear();
+      buffer.limit(Math.min(wanted, buffer.capacity()));
+      fromTicket(position, buffer);
+      buffer.flip();
       bufferStart = position;
     }
     int offset = (int) (position - bufferStart);
@@ -195,7 +250,7 @@ final class CachedFile {
     return count;
   }
 
-  private static int checked(int count) throws IOException {
+  static int checked(int count) throws IOException {
     if (count <= 0) {
       throw new IOException("a cached split ends early");
     }
@@ -204,21 +259,35 @@ final class CachedFile {
 
   private void giveUp() {
     release();
-    entry = version.account.entryFor(new Ticket());
+    entry = account.entryFor(new Ticket());
     end = version.length;
     uncached = Long.MAX_VALUE;
   }
 
   /** Lets go of the split. The next read asks for it again. */
-  void release() {
+  private void release() {
+    if (daemon != null) {
+      daemon.close();
+    }
+    if (handIn != null) {
+      handIn.close();
+    }
     if (ticket != null) {
       tally(0);
       ticket.close();
     }
     ticket = null;
+    daemon = null;
+    handIn = null;
     start = 0;
     end = 0;
     Buffers.giveBack(buffer);
     buffer = EMPTY;
+  }
+
+  /** The same, and tells the node what has been read. */
+  void close() {
+    release();
+    account.settle();
   }
 }

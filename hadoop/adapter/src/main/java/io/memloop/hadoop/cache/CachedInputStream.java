@@ -23,12 +23,11 @@ final class CachedInputStream extends FSInputStream
         StreamCapabilities {
   private final FSDataInputStream hdfs;
   private final long length;
-  private final Account account;
   private final CachedFile inOrder;
-  private final CachedFile positioned;
+  private final Cursors positioned;
   private final ByteBuffer oneByte = ByteBuffer.allocate(1);
   private long position;
-  private boolean closed;
+  private volatile boolean closed;
 
   /** Where the last read in order ended, unless HDFS's stream has been there since; else 0. */
   private long readUpTo;
@@ -37,14 +36,14 @@ final class CachedInputStream extends FSInputStream
   private boolean shared;
 
   /** Whether the caller has asked for another source, after which only HDFS is read. */
-  private boolean distrusted;
+  private volatile boolean distrusted;
 
   CachedInputStream(FSDataInputStream hdfs, CachedFile.Version version) {
     this.hdfs = hdfs;
     length = version.length;
-    account = version.account;
-    inOrder = new CachedFile(version, this::readHdfsInOrder, true);
-    positioned = new CachedFile(version, (at, into) -> someOf(hdfs.read(at, into)), false);
+    CachedFile.Fallback atPosition = (at, into) -> someOf(hdfs.read(at, into));
+    inOrder = new CachedFile(version, atPosition, this::readHdfsInOrder);
+    positioned = new Cursors(() -> new CachedFile(version, atPosition, null));
   }
 
   private int readHdfsInOrder(long at, ByteBuffer into) throws IOException {
@@ -156,9 +155,9 @@ final class CachedInputStream extends FSInputStream
     return read(at, ByteBuffer.wrap(bytes, offset, count));
   }
 
-  /** Like HDFS, fills {@code into} unless the file ends first. */
+  /** Like HDFS, fills {@code into} unless the file ends first, and runs beside any other read. */
   @Override
-  public synchronized int read(long at, ByteBuffer into) throws IOException {
+  public int read(long at, ByteBuffer into) throws IOException {
     checkOpen();
     if (distrusted) {
       return hdfs.read(at, into);
@@ -167,8 +166,12 @@ final class CachedInputStream extends FSInputStream
       return -1;
     }
     int done = 0;
-    while (into.hasRemaining() && at + done < length) {
-      done += positioned.read(at + done, into);
+    try (Cursors.Loan loan = positioned.lend(at)) {
+      // A close that came just before the loan would leave this cursor open.
+      checkOpen();
+      while (into.hasRemaining() && at + done < length) {
+        done += loan.cursor.read(at + done, into);
+      }
     }
     return done;
   }
@@ -218,7 +221,7 @@ final class CachedInputStream extends FSInputStream
     catchUp();
     share();
     distrusted = true;
-    inOrder.release();
+    inOrder.close();
     positioned.release();
     return hdfs.seekToNewSource(target);
   }
@@ -240,18 +243,16 @@ final class CachedInputStream extends FSInputStream
 
   @Override
   public synchronized void unbuffer() {
-    inOrder.release();
+    inOrder.close();
     positioned.release();
-    account.settle();
     hdfs.unbuffer();
   }
 
   @Override
   public synchronized void close() throws IOException {
     closed = true;
-    inOrder.release();
+    inOrder.close();
     positioned.release();
-    account.settle();
     hdfs.close();
   }
 }

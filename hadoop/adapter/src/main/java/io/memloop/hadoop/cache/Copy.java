@@ -7,12 +7,8 @@ import io.memloop.hadoop.contract.Messages.PublishCopy;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.StandardOpenOption;
-import java.util.concurrent.CompletableFuture;
 
-/**
- * The mount's copy of a file that is being written to HDFS. One buffer is filled while a helper
- * sends the other. A fault only ends the copy.
- */
+/** The mount's copy of a file that is being written to HDFS. A fault only ends the copy. */
 final class Copy {
   /** Names the finished file to the daemon; null if it is not to be cached. */
   interface Finished {
@@ -22,15 +18,14 @@ final class Copy {
   private final Mount mount;
   private final long blockSize;
   private final Finished finished;
-  private Mount.Reply ticket;
 
-  /** Null once the copy has ended. */
-  private ByteBuffer filling = ByteBuffer.allocate(0);
+  /** Until it is full, the file takes neither a ticket nor a large buffer. Null from then on. */
+  private ByteBuffer start = ByteBuffer.allocate(Buffers.SMALL_BYTES);
 
-  private ByteBuffer spare = ByteBuffer.allocate(0);
+  private String ticket;
 
-  /** Ends when {@link #spare} is empty again. */
-  private CompletableFuture<?> sending;
+  /** Null before the ticket is open, and once the copy has ended. */
+  private Sender sender;
 
   Copy(Mount mount, long blockSize, Finished finished) {
     this.mount = mount;
@@ -39,72 +34,52 @@ final class Copy {
   }
 
   void add(byte[] bytes, int offset, int count) {
+    if (start != null && count <= start.remaining()) {
+      start.put(bytes, offset, count);
+      return;
+    }
     try {
-      for (int done = 0; filling != null && done < count; ) {
-        if (filling.hasRemaining() || grow()) {
-          int piece = Math.min(count - done, filling.remaining());
-          filling.put(bytes, offset + done, piece);
-          done += piece;
-        } else {
-          send();
-        }
+      if (begin()) {
+        check(sender.add(ByteBuffer.wrap(bytes, offset, count)));
       }
     } catch (IOException e) {
       fail(e);
     }
   }
 
-  /** A file that stays small never takes a large buffer. */
-  private boolean grow() {
-    ByteBuffer full = filling;
-    filling =
-        Buffers.atLeast(full.capacity() == 0 ? Buffers.SMALL_BYTES : Buffers.LARGEST_BYTES, full);
-    if (filling != full) {
-      filling.put(full.array());
-    }
-    return filling != full;
-  }
-
-  private void send() throws IOException {
-    if (ticket == null) {
+  /** Returns whether the copy goes on. */
+  private boolean begin() throws IOException {
+    ByteBuffer first = start;
+    start = null;
+    if (first != null) {
       OpenCopy request = new OpenCopy();
       request.blockSize = blockSize;
-      ticket = mount.call(call -> call.openCopy = request, StandardOpenOption.WRITE);
+      Mount.Reply reply = mount.call(call -> call.openCopy = request, StandardOpenOption.WRITE);
+      if (reply.channel != null) {
+        ticket = reply.answer.ticket.name;
+        sender = new Sender(mount, reply);
+        first.flip();
+        check(sender.add(first));
+      }
     }
-    if (ticket.channel == null) {
-      abandon();
-      return;
+    return sender != null;
+  }
+
+  private static void check(boolean isTaken) throws IOException {
+    if (!isTaken) {
+      throw new IOException("it has refused the copy of a file");
     }
-    if (sending != null) {
-      mount.await(sending);
-    }
-    ByteBuffer full = filling;
-    filling = spare;
-    spare = full;
-    Mount.Reply held = ticket;
-    sending =
-        mount.start(
-            () -> {
-              full.flip();
-              while (full.hasRemaining()) {
-                held.channel.write(full);
-              }
-              full.clear();
-              return full;
-            });
   }
 
   /** Call only once HDFS has closed the file. */
   void publish() {
     try {
-      if (filling != null && filling.position() > 0) {
-        send();
-      }
-      FileRef file = filling == null || sending == null ? null : finished.reference();
+      boolean isEmpty = start != null && start.position() == 0;
+      FileRef file = !isEmpty && begin() ? finished.reference() : null;
       if (file != null) {
-        mount.await(sending);
+        check(sender.flush());
         PublishCopy request = new PublishCopy();
-        request.ticket = ticket.answer.ticket.name;
+        request.ticket = ticket;
         request.file = file;
         Moved published = mount.call(call -> call.publishCopy = request, null).answer.moved;
         Tally.WRITTEN.add(published == null ? 0 : published.bytes);
@@ -120,16 +95,10 @@ final class Copy {
   }
 
   void abandon() {
-    if (ticket != null) {
-      ticket.close();
+    if (sender != null) {
+      sender.close();
     }
-    if (filling != null) {
-      Buffers.giveBack(filling);
-      Buffers.giveBack(spare);
-    }
-    ticket = null;
-    filling = null;
-    spare = null;
-    sending = null;
+    start = null;
+    sender = null;
   }
 }

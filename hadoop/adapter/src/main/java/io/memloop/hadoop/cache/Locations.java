@@ -11,8 +11,10 @@ import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
 import org.apache.hadoop.fs.BlockLocation;
+import org.apache.hadoop.fs.HdfsBlockLocation;
 import org.apache.hadoop.fs.LocatedFileStatus;
 import org.apache.hadoop.fs.RemoteIterator;
+import org.apache.hadoop.hdfs.DFSUtilClient;
 import org.apache.hadoop.hdfs.protocol.HdfsLocatedFileStatus;
 import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
 
@@ -26,6 +28,16 @@ public final class Locations {
 
   private final List<BlockLocation> blocks = new ArrayList<>();
   private final List<Work> work = new ArrayList<>();
+
+  /** As HDFS's client gives them. */
+  public static BlockLocation[] of(LocatedBlocks file) throws IOException {
+    BlockLocation[] plain = DFSUtilClient.locatedBlocks2Locations(file);
+    BlockLocation[] locations = new HdfsBlockLocation[plain.length];
+    for (int i = 0; i < plain.length; i++) {
+      locations[i] = new HdfsBlockLocation(plain[i], file.get(i));
+    }
+    return locations;
+  }
 
   public Locations add(LocatedBlocks file, long blockSize, BlockLocation[] locations) {
     String key = ContentKeys.of(file);

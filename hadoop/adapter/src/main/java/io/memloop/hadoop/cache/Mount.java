@@ -18,6 +18,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.OpenOption;
 import java.nio.file.Paths;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -39,10 +40,11 @@ import org.slf4j.LoggerFactory;
 final class Mount {
   private static final Logger LOG = LoggerFactory.getLogger(Mount.class);
   private static final long PAUSE_NANOS = TimeUnit.SECONDS.toNanos(30);
+  private static final String HELPER = "memloop-helper";
   private static final ExecutorService HELPERS =
       Executors.newCachedThreadPool(
           work -> {
-            Thread thread = new Thread(work, "memloop-helper");
+            Thread thread = new Thread(work, HELPER);
             thread.setDaemon(true);
             return thread;
           });
@@ -130,16 +132,19 @@ final class Mount {
       AnswerKind answer = Binder.fromJson(Json.parse(received.toByteArray()), Answer.class).kind;
       if (answer == null) {
         throw new IOException("its answer is empty");
-      } else if (!answer.error.isEmpty()) {
+      } else if (!answer.error.isEmpty() && call.kind.openFile == null) {
+        // After a refused open, Hadoop's own says what is wrong.
         LOG.info(
             "MemLoop's mount declined {}: {}",
             Binder.toJson(call.kind).fields().keySet().iterator().next(),
             answer.error);
       }
       String entry = answer.ticket == null ? "" : answer.ticket.name;
-      return new Reply(
-          answer,
-          entry.isEmpty() ? null : FileChannel.open(new File(hidden, entry).toPath(), mode));
+      if (entry.isEmpty()) {
+        return new Reply(answer, null);
+      }
+      OpenOption how = answer.ticket.handIn ? StandardOpenOption.WRITE : mode;
+      return new Reply(answer, FileChannel.open(new File(hidden, entry).toPath(), how));
     }
   }
 
@@ -164,6 +169,10 @@ final class Mount {
     }
     throw new IOException(
         "another user has mounted it; if that is meant, set " + Settings.MOUNT_UID);
+  }
+
+  static boolean isOnHelper() {
+    return Thread.currentThread().getName().equals(HELPER);
   }
 
   <T> CompletableFuture<T> start(Callable<T> work) {

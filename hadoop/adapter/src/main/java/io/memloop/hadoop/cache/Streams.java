@@ -2,7 +2,7 @@ package io.memloop.hadoop.cache;
 
 import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.contract.Messages.FileRef;
-import io.memloop.hadoop.hdfs.ContentKeys;
+import io.memloop.hadoop.contract.Messages.OpenedFile;
 import io.memloop.hadoop.hdfs.Hdfs;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -17,19 +17,26 @@ import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.DFSInputStream;
+import org.apache.hadoop.hdfs.DFSOpsCountStatistics.OpType;
 import org.apache.hadoop.hdfs.DFSOutputStream;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.client.HdfsDataInputStream;
 import org.apache.hadoop.hdfs.client.HdfsDataOutputStream;
-import org.apache.hadoop.hdfs.protocol.LocatedBlock;
 import org.apache.hadoop.security.UserGroupInformation;
 
 /** Decides which of HDFS's streams go through the cache, and wraps those. */
 public final class Streams {
   private static final Pattern STAGING = Pattern.compile("/\\.staging/job_(\\d+_\\d+)(/|$)");
 
-  private final FileSystem fs;
+  /** Hadoop's own open of a file. */
+  public interface OwnOpen {
+    FSDataInputStream open() throws IOException;
+  }
+
+  private final DistributedFileSystem fs;
   private final FileSystem.Statistics hdfsStatistics;
   private final Mount mount;
+  private final Opener opener;
   private final String user;
   private final TaskScope scope = TaskScope.current();
   private final String job = scope.job;
@@ -38,12 +45,14 @@ public final class Streams {
   private final Path history;
   private final List<Path> prefixes = new ArrayList<>();
   private final Set<Gatherer> gathering = ConcurrentHashMap.newKeySet();
+  private volatile boolean verifiesChecksums = true;
 
-  public Streams(FileSystem fs, Configuration conf, FileSystem.Statistics hdfsStatistics)
+  public Streams(DistributedFileSystem fs, Configuration conf, FileSystem.Statistics hdfsStatistics)
       throws IOException {
     this.fs = fs;
     this.hdfsStatistics = hdfsStatistics;
     mount = Mount.of(conf);
+    opener = new Opener(fs, mount);
     user = UserGroupInformation.getCurrentUser().getShortUserName();
     reads = Settings.isOn(conf, Settings.READ);
     writes = Settings.isOn(conf, Settings.WRITE);
@@ -86,31 +95,58 @@ public final class Streams {
     return key == null ? null : file;
   }
 
-  /**
-   * HDFS has authorised {@code plain}. An encrypted stream is of another class, and stays plain.
-   */
+  /** As {@code setVerifyChecksum} of the file system. */
+  public void setVerifiesChecksums(boolean verifies) {
+    verifiesChecksums = verifies;
+  }
+
+  /** Leaves out Hadoop's own open where the node's answer stands for it. */
+  public FSDataInputStream open(Path file, OwnOpen own) throws IOException {
+    Path path = bare(fs.makeQualified(file));
+    OpenedFile answer = askNode(path);
+    FSDataInputStream plain = opener.streamFrom(answer, path.toUri().getPath(), verifiesChecksums);
+    if (plain == null) {
+      return wrap(path, own.open(), answer);
+    }
+    Hdfs.countRead(hdfsStatistics, OpType.OPEN);
+    return wrap(path, plain, answer);
+  }
+
+  /** For a stream that HDFS has opened already. */
   public FSDataInputStream forReading(Path file, FSDataInputStream plain) throws IOException {
     Path path = bare(file);
+    return wrap(path, plain, askNode(path));
+  }
+
+  private OpenedFile askNode(Path path) {
+    return reads && isCached(path) ? opener.ask(reference(path, "")) : null;
+  }
+
+  /** An encrypted stream is of another class, and stays plain. */
+  private FSDataInputStream wrap(Path path, FSDataInputStream plain, OpenedFile answer)
+      throws IOException {
     if (!job.isEmpty()
         && !isStaged(path, job)
         && scope.noteOpened(path.makeQualified(fs.getUri(), path))) {
       Tally.FILES.add(1);
     }
-    if (!reads || !isCached(path) || !(plain.getWrappedStream() instanceof DFSInputStream)) {
+    if (!reads || mount == null || !(plain.getWrappedStream() instanceof DFSInputStream)) {
       return plain;
     }
     DFSInputStream hdfs = (DFSInputStream) plain.getWrappedStream();
-    if (hdfs.getFileLength() == 0) {
+    String key = opener.keyOf(hdfs);
+    if (!isCached(path) || hdfs.getFileLength() == 0) {
       return plain;
     }
-    List<LocatedBlock> blocks = hdfs.getAllBlocks();
     CachedFile.Version version = new CachedFile.Version();
     version.mount = mount;
     version.job = job;
-    version.account = new Account(mount, job);
     version.length = hdfs.getFileLength();
-    version.reference =
-        reference(path, ContentKeys.of(blocks.get(blocks.size() - 1).getBlock(), version.length));
+    version.isOpened = answer != null && answer.key.equals(key);
+    version.reference = answer == null || version.isOpened ? reference(path, key) : null;
+    version.isVerified =
+        verifiesChecksums
+            && !fs.getClient().getConf().getShortCircuitConf().isSkipShortCircuitChecksums();
     version.hdfsStatistics = hdfsStatistics;
     return new CachedDataInput((HdfsDataInputStream) plain, version);
   }

@@ -28,11 +28,23 @@ public final class Messages {
 
   /** Set one field alone. */
   public static final class CallKind {
+    public OpenFile openFile;
     public OpenSplit openSplit;
     public OpenCopy openCopy;
     public PublishCopy publishCopy;
     public Reads account;
     public MapReport reportMap;
+  }
+
+  public static final class OpenFile {
+    public FileRef file;
+    public long listedBytes;
+  }
+
+  public static final class OpenedFile {
+    public String key = "";
+    public String store = "";
+    public String blocks = "";
   }
 
   public static final class OpenSplit {
@@ -41,6 +53,8 @@ public final class Messages {
     public boolean fill;
     public String job = "";
     public Boolean sought;
+    public boolean isOpened;
+    public boolean handsIn;
   }
 
   public static final class OpenCopy {
@@ -80,6 +94,7 @@ public final class Messages {
     public String error = "";
     public Moved moved;
     public Ticket ticket;
+    public OpenedFile opened;
   }
 
   public static final class Moved {
@@ -96,6 +111,7 @@ public final class Messages {
     public Split split;
     public String outcome = "";
     public long uncachedBytes;
+    public boolean handIn;
   }
 
   public static final class PlaceRequest {

@@ -47,7 +47,8 @@ public final class ContentKeys {
     return blocks.getFileEncryptionInfo() != null ? "is encrypted" : "is still being written";
   }
 
-  private static LocatedBlocks firstBlockOf(FileSystem fs, Path file) throws IOException {
+  /** Null for a file outside HDFS. */
+  static LocatedBlocks firstBlockOf(FileSystem fs, Path file) throws IOException {
     Hdfs.Target target = Hdfs.targetOf(fs, file);
     return target.client() == null ? null : target.client().getLocatedBlocks(target.name(), 0, 1);
   }

@@ -12,12 +12,17 @@ import java.util.UUID;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsConstants;
+import org.apache.hadoop.fs.GlobalStorageStatistics;
 import org.apache.hadoop.fs.Options;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.viewfs.ViewFileSystem;
 import org.apache.hadoop.hdfs.DFSClient;
+import org.apache.hadoop.hdfs.DFSOpsCountStatistics;
+import org.apache.hadoop.hdfs.DFSOpsCountStatistics.OpType;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.ViewDistributedFileSystem;
+import org.apache.hadoop.hdfs.protocol.LocatedBlock;
+import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
 import org.apache.hadoop.ipc.RemoteException;
 
 /** Small operations on Hadoop's file systems. */
@@ -37,6 +42,21 @@ public final class Hdfs {
   /** Whether input formats skip it. */
   public static boolean isHidden(Path path) {
     return path.getName().startsWith("_") || path.getName().startsWith(".");
+  }
+
+  /**
+   * Whether the file is one split, whatever its block size. An erasure-coded group may be several.
+   */
+  public static boolean hasOneBlock(LocatedBlocks file) {
+    LocatedBlock last = file.getLastLocatedBlock();
+    return last == null || last.getStartOffset() == 0 && !last.isStriped();
+  }
+
+  /** Counts a call that has been made in place of the file system's own, as that would have. */
+  public static void countRead(FileSystem.Statistics statistics, OpType call) {
+    statistics.incrementReadOps(1);
+    ((DFSOpsCountStatistics) GlobalStorageStatistics.INSTANCE.get(DFSOpsCountStatistics.NAME))
+        .incrementOpCounter(call);
   }
 
   /** The entries of a directory in order; none if it does not exist. */

@@ -39,6 +39,7 @@ final class JobInput {
   List<StagedSplit> splits() throws IOException {
     if (splits == null) {
       splits = StagedSplit.readAll(job, submitDir, conf);
+      splits.forEach(split -> split.pieces.forEach(piece -> keys.expect(piece.getPath())));
     }
     return splits;
   }
@@ -52,6 +53,7 @@ final class JobInput {
   List<List<FileStatus>> filesOfPartitions() throws IOException {
     if (partitions == null) {
       partitions = loopJob == null ? new ArrayList<>() : loopJob.filesOfPartitions();
+      partitions.forEach(files -> files.forEach(file -> keys.expect(file.getPath())));
     }
     return partitions;
   }

@@ -8,9 +8,7 @@ import io.memloop.hadoop.job.StagedSplit;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
@@ -21,7 +19,6 @@ final class Planner {
   private final Configuration conf;
   private final Collection<String> workers;
   private final FileKeys keys;
-  private final Map<Path, Long> blockSizes = new HashMap<>();
 
   /** {@code workers} are the hosts whose NodeManagers are running. */
   Planner(Configuration conf, Collection<String> workers, FileKeys keys) {
@@ -57,9 +54,6 @@ final class Planner {
 
   private void add(Work work, Path file, long start, long length) throws IOException {
     String key = keys.of(file);
-    if (key != null && !blockSizes.containsKey(file)) {
-      blockSizes.put(file, file.getFileSystem(conf).getFileStatus(file).getBlockSize());
-    }
-    work.add(key, blockSizes.getOrDefault(file, 0L), start, length);
+    work.add(key, key == null ? 0 : keys.blockSizeOf(file), start, length);
   }
 }
