@@ -10,6 +10,11 @@ from .report import Report, in_turn, ratios
 
 FILE_MIB = 256
 _SIZE = FILE_MIB << 20
+# The adapter's own ID and its target, and the target of the lower of mount and adapter.
+_UNSHAPED = {
+    "cold_read": ("adapter_cold_vs_hdfs_unshaped", 0.85, 0.7),
+    "write": ("adapter_write_vs_hdfs_unshaped", 0.9, 0.8),
+}
 
 
 def run(client: Client, network: Network, report: Report) -> None:
@@ -44,11 +49,14 @@ def run(client: Client, network: Network, report: Report) -> None:
             "adapter": lambda: FILE_MIB / written("adapter"),
             "hdfs": lambda: FILE_MIB / written("hdfs"),
         }
-        for megabits, suffix, rounds, warm_ups in ((None, "_unshaped", 7, 4), (1000, "", 3, 0)):
+        for megabits, suffix, rounds, warm_ups in ((None, "_unshaped", 21, 20), (1000, "", 3, 0)):
             network.shape(megabits)
             for name, measures in (("cold_read", reads), ("write", writes)):
                 found = in_turn(report, name + suffix, measures, rounds, warm_ups)
                 both = [ratios(found, "hdfs", of=ours) for ours in ("mount", "adapter")]
-                least = 0.9 if megabits else None
-                report.add_median(f"{name}_vs_hdfs{suffix}", min(both, key=median), least=least)
+                of_adapter, least_of_adapter, least = _UNSHAPED[name]
+                lower = min(both, key=median)
+                report.add_median(f"{name}_vs_hdfs{suffix}", lower, 0.9 if megabits else least)
+                if not megabits:
+                    report.add_median(of_adapter, both[1], least_of_adapter)
         network.shape(None)

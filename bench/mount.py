@@ -6,7 +6,7 @@ from localcluster.client import Client
 from localcluster.cluster import running
 from localcluster.spec import Spec
 
-from . import footprint, hits, misses, scratch
+from . import calls, footprint, hits, misses, scratch
 from .network import Network
 from .report import DIRECTORY, Report, chosen
 
@@ -16,6 +16,8 @@ def run(report: Report) -> None:
     groups: dict[str, Callable[[Client, Report], None]] = {
         "hits": hits.mount,
         "adapter": hits.adapter,
+        "no_passthrough": hits.no_passthrough,
+        "calls": calls.run,
         "misses": lambda client, report: misses.run(client, network, report),
         "memory": footprint.run,
     }

@@ -19,6 +19,9 @@ _RCLONE_FLAGS = (
     " --config=/dev/null"
 )
 
+# How often the `pread` of Transfers.java goes through its file.
+PREAD_PASSES = 8
+
 Transfer = Callable[[str, int, Sequence[str]], float]
 
 

@@ -6,7 +6,12 @@ import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
@@ -14,11 +19,14 @@ import org.apache.hadoop.fs.Path;
 
 /**
  * The benchmark's Hadoop client. For each line of stdin, {@code read|write BYTES PATH...}, it moves
- * that much of each file in 1 MiB calls, and prints the seconds. One JVM serves all lines, so that
- * its code is compiled.
+ * that much of each file in 1 MiB calls, and prints the seconds. With {@code pread-THREADS}, that
+ * many threads share one stream and the work, and read at positions. One JVM serves all lines, so
+ * that its code is compiled.
  */
 public final class Transfers {
   private static final int CALL_BYTES = 1 << 20;
+  private static final int PREAD_BYTES = 256 << 10;
+  private static final int PASSES = 8;
 
   private final FileSystem fs;
   // HDFS's client is at its fastest with a direct buffer.
@@ -30,7 +38,7 @@ public final class Transfers {
     new Random(1).nextBytes(noise);
   }
 
-  public static void main(String[] arguments) throws IOException {
+  public static void main(String[] arguments) throws Exception {
     Transfers transfers = new Transfers(FileSystem.get(new Configuration()));
     BufferedReader in =
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
@@ -40,6 +48,9 @@ public final class Transfers {
       for (int i = 2; i < words.length; i++) {
         if (words[0].equals("read")) {
           transfers.read(new Path(words[i]), Long.parseLong(words[1]));
+        } else if (words[0].startsWith("pread-")) {
+          int threads = Integer.parseInt(words[0].substring("pread-".length()));
+          transfers.pread(new Path(words[i]), Long.parseLong(words[1]), threads);
         } else {
           transfers.write(new Path(words[i]), Long.parseLong(words[1]));
         }
@@ -58,6 +69,32 @@ public final class Transfers {
         }
       }
     }
+  }
+
+  /** Goes through the file {@link #PASSES} times. */
+  private void pread(Path file, long bytes, int threads) throws Exception {
+    ExecutorService pool = Executors.newFixedThreadPool(threads);
+    try (FSDataInputStream in = fs.open(file)) {
+      List<Future<?>> shares = new ArrayList<>();
+      for (int thread = 0; thread < threads; thread++) {
+        long start = bytes / threads * thread;
+        shares.add(pool.submit(() -> preadShare(in, start, bytes / threads)));
+      }
+      for (Future<?> share : shares) {
+        share.get();
+      }
+    } finally {
+      pool.shutdown();
+    }
+  }
+
+  private static byte[] preadShare(FSDataInputStream in, long start, long bytes)
+      throws IOException {
+    byte[] piece = new byte[PREAD_BYTES];
+    for (long done = 0; done < PASSES * bytes; done += piece.length) {
+      in.readFully(start + done % bytes, piece);
+    }
+    return piece;
   }
 
   private void write(Path file, long bytes) throws IOException {
