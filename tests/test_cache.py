@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from localcluster.spec import MEMLOOP
-from support import KIB, MIB, cannot_run, eventually, memloop, need_root, noise
+from support import KIB, MIB, eventually, memloop, need_root, noise
 
 
 def put_files(store, names, size=MIB):
@@ -24,6 +24,7 @@ def read_files(mount, names, size=MIB):
         assert mount.read(name) == noise(size, seed=name), name
 
 
+@pytest.mark.passthrough
 def test_a_hit_is_read_by_the_kernel_without_the_daemon(store, mount):
     need_root()
     put_files(store, "a", 3 * MIB)
@@ -110,17 +111,11 @@ def test_what_is_in_use_is_not_evicted(directory, mount_on, how):
     with (mount.data / "a").open("rb") as file:
         read = map_without_descriptor(file, 2 * MIB) if how == "mapped" else file.read
         read_files(mount, "b", 2 * MIB)
-        need_passthrough(mount)
         assert mount.run("evict", mount.data / "a")["open_bytes"] == 2 * MIB
         assert read() == noise(2 * MIB, seed="a")
     assert mount.tiers("a", "b") == ["memory", None]
     read_files(mount, "b", 2 * MIB)
     assert mount.tiers("a", "b") == [None, "memory"]
-
-
-def need_passthrough(mount):
-    if not mount.status()["passthrough"]:
-        cannot_run("this test needs passthrough")
 
 
 def map_without_descriptor(file, size):

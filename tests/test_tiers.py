@@ -100,6 +100,7 @@ def test_what_was_damaged_cut_or_lost_while_stopped_is_fetched_again(on_disk, mo
     eventually(lambda: mount.disk_allocated() <= mount.used("invariant", "disk") + 64 * 1024)
 
 
+@pytest.mark.passthrough
 @pytest.mark.parametrize("disk", ["64m", "2m"])
 def test_a_reader_that_outlives_the_daemon_never_meets_a_hole(mount_on, directory, disk):
     directory.put("f", noise(3 * MIB))

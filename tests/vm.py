@@ -9,11 +9,11 @@ from pathlib import Path
 
 from localcluster.spec import TARGET
 
-MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "bfq"]
+MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "bfq", "fuse"]
 # 100 reads a second for one reader, and 200 for all.
 SLOW_DISK = "driver=null-co,size=16G,latency-ns=10000000,throttling.iops-total=200,if=virtio"
 CGROUP_MOUNTS = {
-    1: "mount -t tmpfs none $at; for c in cpu blkio; do mkdir $at/$c;"
+    1: "mount -t tmpfs none $at; for c in cpu blkio memory; do mkdir $at/$c;"
     " mount -t cgroup -o $c none $at/$c; done",
     2: "mount -t cgroup2 none $at",
 }
@@ -22,7 +22,8 @@ INIT = """#!/busybox sh
 for module in /modules/*; do insmod $module; done
 mount -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000,ro host /host
 mount -t proc none /host/proc; mount -t sysfs none /host/sys; mount -t devtmpfs none /host/dev
-mount -t tmpfs none /host/var/tmp
+mkdir /host/dev/shm; ln -s /proc/self/fd /host/dev/fd; ln -s fd/1 /host/dev/stdout
+for at in var/tmp dev/shm; do mount -t tmpfs none /host/$at; done
 ip link set lo up
 at=/host/sys/fs/cgroup; {cgroups}
 cp /job /host/var/tmp/job
@@ -34,12 +35,31 @@ def _output(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
-def _kernel():
-    home = TARGET / "vm"
+def _apt_options(release, home):
+    """For another release of Debian, from this machine's own mirror."""
+    ours = ["Origin: Debian", "Label: Debian", "Identifier: Packages"]
+    mirror = _output("apt-get", "indextargets", "--format", "$(REPO_URI)", *ours).split()[0]
+    (home / "sources.list").write_text(f"deb {mirror} {release} main\n")
+    (home / "lists/partial").mkdir(parents=True, exist_ok=True)
+    places = {
+        "Etc::SourceList": home / "sources.list",
+        "Etc::SourceParts": "-",
+        "State::Lists": home / "lists",
+        "State::Status": "/dev/null",
+        "Cache": home,
+    }
+    options = [f"-oDir::{name}={place}" for name, place in places.items()]
+    _output("apt-get", *options, "update")
+    return options
+
+
+def _kernel(release):
+    home = TARGET / "vm" / (release or "own")
     if not list(home.glob("lib/modules/*/modules.dep")):
-        home.mkdir(exist_ok=True)
-        depends = _output("apt-cache", "depends", "linux-image-amd64")
-        _output("apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=home)
+        home.mkdir(parents=True, exist_ok=True)
+        options = _apt_options(release, home) if release else []
+        depends = _output("apt-cache", *options, "depends", "linux-image-amd64")
+        _output("apt-get", *options, "download", re.search(r"Depends: (\S+)", depends)[1], cwd=home)
         _output("dpkg", "-x", next(home.glob("*.deb")), home)
         if not (home / "lib").exists():
             (home / "lib").symlink_to("usr/lib")
@@ -47,9 +67,12 @@ def _kernel():
     return home, next(home.glob("lib/modules/*")).name
 
 
-def run(command, cgroup_version):
-    """Returns what the guest printed, which ends with the command's exit status."""
-    home, version = _kernel()
+def run(command, cgroup_version, release=None):
+    """Returns what the guest printed, which ends with the command's exit status.
+
+    `release` names the Debian whose kernel it is, if that is not this machine's.
+    """
+    home, version = _kernel(release)
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch, "tree")
         for name in ("bin", "modules", "host"):
@@ -70,7 +93,7 @@ def run(command, cgroup_version):
         _output(busybox, "cpio", "-o", "-H", "newc", "-F", initrd, input=names, cwd=tree)
         # Emulation, because a machine that is itself virtual often cannot nest another.
         return _output(
-            *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G", "-nic", "none"),
+            *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "4G", "-nic", "none"),
             *("-nographic", "-no-reboot", "-kernel", home / f"boot/vmlinuz-{version}"),
             *("-initrd", initrd, "-append", "console=ttyS0 quiet panic=-1", "-drive", SLOW_DISK),
             *(
