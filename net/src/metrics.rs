@@ -87,11 +87,12 @@ impl Scrape {
 
 type Field = fn(&NodeStatus) -> u64;
 
-const GAUGES: [(&str, &str, Field); 7] = [
+const GAUGES: [(&str, &str, Field); 8] = [
     ("memory_limit_bytes", "The memory tier's limit", |node| node.memory_limit_bytes),
     ("memory_usable_bytes", "What of it is idle or in use", |node| node.memory_usable_bytes),
     ("disk_limit_bytes", "The disk tier's limit", |node| node.disk_limit_bytes),
     ("pinned_bytes", "What is pinned", |node| node.pinned_bytes),
+    ("kept_page_bytes", "What the page cache holds a second time", |node| node.kept_page_bytes),
     ("passthrough", "1 if the kernel serves hits", |node| node.passthrough.into()),
     ("bypassed", "1 if the cache is bypassed", |node| node.bypassed.into()),
     ("disk_failed", "1 if the disk tier is out of use", |node| {
@@ -99,10 +100,11 @@ const GAUGES: [(&str, &str, Field); 7] = [
     }),
 ];
 
-const COUNTERS: [(&str, &str, Field); 6] = [
+const COUNTERS: [(&str, &str, Field); 7] = [
     ("hit_bytes", "What readers got from the cache", |node| node.hit_bytes),
     ("miss_bytes", "What readers got from the store", |node| node.miss_bytes),
     ("store_read_bytes", "What the node fetched", |node| node.store_bytes_read),
+    ("handed_in_bytes", "What of that tasks read by themselves", |node| node.handed_in_bytes),
     ("store_written_bytes", "What the node wrote through", |node| node.store_bytes_written),
     ("passthrough_opens", "Opens that the kernel served", |node| node.passthrough_opens),
     ("daemon_opens", "Opens whose reads came to the daemon", |node| node.daemon_opens),

@@ -90,6 +90,10 @@ fn of_node(node: &NodeStatus) -> String {
     ];
     let why =
         if node.passthrough { "" } else { " (passthrough needs Linux 6.9 and CAP_SYS_ADMIN)" };
+    let kept = match node.kept_page_bytes {
+        0 => String::new(),
+        kept => format!("; kept pages take {} of what is free", bytes(kept)),
+    };
     [
         plain(format_args!("node    {} (pid {}, MemLoop {})", node.name, node.pid, node.version)),
         plain(format_args!("store   {}", node.store)),
@@ -105,7 +109,7 @@ fn of_node(node: &NodeStatus) -> String {
             bytes(node.store_bytes_written)
         ),
         format!(
-            "memory  {} usable, of {}",
+            "memory  {} usable, of {}{kept}",
             bytes(node.memory_usable_bytes),
             bytes(node.memory_limit_bytes)
         ),
