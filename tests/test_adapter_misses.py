@@ -80,16 +80,21 @@ def test_bytes_that_hadoop_has_not_checked_are_not_handed_in(hdfs, path, mount_o
     assert (probe.get(path), brought(mount)) == (DATA, (0, len(DATA)))
 
 
-def test_a_file_that_takes_the_name_is_not_cached_as_the_old_one(hdfs, mount_on, probe_on):
+@pytest.mark.parametrize("uid", [None, NOBODY])
+def test_a_file_that_takes_the_name_is_not_cached_as_the_old_one(hdfs, mount_on, probe_on, uid):
     """Hadoop's stream asks for later blocks by the path, and does not notice."""
+    need_root()
     mount, (old, new) = mount_on(hdfs), (noise(4 * MIB, seed) for seed in (1, 2))
-    probe = probe_on(mount, f"dfs.client.read.prefetch.size={MIB}")
+    probe = probe_on(mount, f"dfs.client.read.prefetch.size={2 * MIB}", uid=uid)
     hdfs.put("f", old)
     probe.do("open", f"{hdfs.root}/f")
     hdfs.rename("f", "old")
     hdfs.put("f", new)
-    assert probe.do("read", 4 * MIB)[-MIB:] == new[-MIB:]
-    assert probe.get(f"{hdfs.root}/old") == mount.read("old") == old
+    assert probe.do("read", 2 * MIB + 10)[-10:] == new[2 * MIB :][:10]
+    hdfs.rename("f", "new")
+    hdfs.rename("old", "f")
+    probe.do("read", 2 * MIB)
+    assert probe.get(f"{hdfs.root}/f") == mount.read("f") == old
 
 
 @pytest.mark.parametrize("memory", ["64m", "0"])

@@ -19,16 +19,18 @@ def mount(hdfs, mount_on):
 @pytest.fixture
 def probe(hdfs, mount, probe_on):
     """It has opened a file by itself already, as a task has its job's, and so knows its cluster."""
-    probe = probe_on(mount, f"dfs.client.read.prefetch.size={4 * MIB}", HADOOP_USER_NAME=USER)
+    need_root()
+    prefetch = f"dfs.client.read.prefetch.size={4 * MIB}"
+    probe = probe_on(mount, prefetch, uid=NOBODY, HADOOP_USER_NAME=USER)
     hdfs.put("first", b"first")
     probe.get(f"{hdfs.root}/first")
     return probe
 
 
-def test_a_hit_costs_one_call_and_a_miss_one_more_for_each_split(cluster, hdfs, mount, probe):
+def test_a_hit_costs_one_call_and_a_miss_two(cluster, hdfs, mount, probe):
     path, data = f"{hdfs.root}/f", noise(3 * MIB)
     hdfs.put("f", data)
-    for expected in (2 + 3, 1):
+    for expected in (2, 1):
         with calls_to(cluster, USER) as calls:
             assert probe.get(path) == data
         assert calls == [(USER, "open", path)] * expected
@@ -82,8 +84,8 @@ def test_uncached_reads_ask_once_where_the_blocks_are(cluster, client, hdfs, mou
     mount.run("bypass", "on", mount.path)
     with calls_to(cluster, "nobody") as calls, acting_as(NOBODY):
         assert mount.read("f") == data
-    # The open, the locations, and a check after each of 1, 2, 4, 8, 8, 8 and 1 MiB.
-    assert [command for _, command, _ in calls].count("open") <= 2 + 7 + 2
+    # Two to open it, the locations, and a check after each of 1, 2, 4, 8, 8, 8 and 1 MiB.
+    assert [command for _, command, _ in calls].count("open") <= 3 + 7 + 2
 
 
 def test_an_idle_mount_asks_nothing_until_room_or_figures_are_wanted(cluster, hdfs, mount_on):

@@ -23,10 +23,11 @@ class Numbered:
         client.put(f"{home}/in/b", b"bee\nant\n")
         client.put(f"{home}/other", b"cat\n")
 
-    def run(self, first, last, *options, **how):
+    def run(self, first, last, *options, prefix=(), **how):
         flags = [f"memloop.reuse.paths={self.home}/in", f"memloop.reuse.dir={self.store}"]
         flags += ["mapreduce.job.reduces=2", *options]
         return self.client.run(
+            *prefix,
             *("hadoop", "jar", self.jar, "io.memloop.examples.NumberedJobs"),
             *(f"-D{flag}" for flag in flags),
             *(f"{self.home}/in,{self.home}/other", f"{self.home}/out", first, last),
@@ -63,6 +64,17 @@ def test_a_driver_that_numbers_its_jobs_gains_in_one_process_and_in_the_next(num
     assert "memloop-map" not in first.stderr
     status = json.loads(client.request("GET", "GETFILESTATUS", numbered.store))["FileStatus"]
     assert status["permission"] == "700"
+
+
+@pytest.mark.soak
+def test_input_that_may_no_longer_be_read_is_not_reused(numbered, client, home):
+    client.put(f"{home}/in/c", b"dog\n")
+    client.request("PUT", "SETPERMISSION", home, permission="1777")
+    how = {"prefix": ("env", "HADOOP_USER_NAME=other"), "unpooled": True}
+    assert skipped(numbered.run(1, 2, **how)) == [0, 3]
+    client.request("PUT", "SETPERMISSION", f"{home}/in/c", permission="600")
+    with pytest.raises(ClusterError, match="Permission denied"):
+        numbered.run(3, 3, **how)
 
 
 @pytest.mark.soak

@@ -16,7 +16,7 @@ use super::fill::{Fill, Target};
 use super::guard::{Granted, Guard};
 use super::intake::{self, Intake};
 use super::shared::{PATIENCE, Shared};
-use super::state::{FetchGrants, Request};
+use super::state::{FetchGrants, Request, Supplier};
 use crate::store::{Source, Unopened};
 use crate::{Error, Kind, Result};
 
@@ -126,6 +126,7 @@ impl Fetcher {
         file: Arc<dyn Unopened>,
         request: Request<'_>,
     ) -> Result<Option<Intake>> {
+        let is_shared = request.supplier == Supplier::Operator;
         let (_, Some(fill)) = self.admit(request).await? else { return Ok(None) };
         let (fetcher, (issue, issued)) = (self.clone(), oneshot::channel());
         // On a task of its own, since a fill must end even if its caller is interrupted.
@@ -133,16 +134,18 @@ impl Fetcher {
             let target = fill.open(&fetcher.unfilled).await;
             let (intake, back) = intake::lend(target, fill.filling(), fetcher.handed_in.clone());
             drop(issue.send(intake));
-            let checksum = async { fetcher.complete(&*file, back.await?).await }.await;
+            let checksum = async { fetcher.complete(&*file, back.await?, is_shared).await }.await;
             fill.end(checksum);
         });
         Ok(issued.await.ok())
     }
 
     /// Checks what has been handed in, and fetches what has not.
-    async fn complete(&self, file: &dyn Unopened, target: Target) -> Result<u32> {
-        // Hadoop's client reads on into a file that has taken the name of the one it opened.
+    async fn complete(&self, file: &dyn Unopened, target: Target, is_shared: bool) -> Result<u32> {
         match target.rest.is_empty() {
+            // After a truncation a DataNode sends the new version's bytes, as it would to any of the
+            // user's streams of the old one. Only `data/` promises more.
+            true if !is_shared => Ok(target.checksum),
             true => file.check().await.map(|()| target.checksum),
             false => self.fetch_rest(file.open().await?, target).await,
         }

@@ -89,8 +89,12 @@ impl Guard {
 
     /// False once the scrub has found damage in it, and while its disk is not trusted.
     pub fn is_sound(&self) -> bool {
+        self.is_sound_in(0..u64::MAX)
+    }
+
+    pub fn is_sound_in(&self, bytes: Range<u64>) -> bool {
         let Granted { shared, grant } = &*self.granted;
-        self.tier() == Tier::Memory || shared.with(|state| state.disk().is_sound(grant))
+        self.tier() == Tier::Memory || shared.with(|state| state.disk().is_sound(grant, bytes))
     }
 
     /// Whether the bytes were all there when the guard was taken.

@@ -45,8 +45,8 @@ impl Intake {
         self.len
     }
 
-    /// Fails once the daemon has taken over. After the last byte, the split is cached unless its
-    /// file has changed.
+    /// Fails once the daemon has taken over. After the last byte, the split is cached unless
+    /// its file is found to have changed.
     pub async fn append(&mut self, data: Bytes) -> Result<()> {
         let (mut lent, len) = (self.target.lock().await, data.len() as u64);
         let Some(Ok(target)) = &mut *lent else {

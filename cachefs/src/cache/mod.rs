@@ -204,10 +204,19 @@ impl Cache {
         self.fetcher.receive(file, request).await
     }
 
-    /// Whether a split of this size may be fetched before it is read. It must be a small part of
-    /// memory, and a repeated scan has only its window.
-    pub fn is_roomy_for(&self, bytes: u64) -> bool {
-        bytes <= self.limits.memory / 8 && !self.shared.with(|state| state.is_scanned())
+    /// Like `fetch`, for a split that has not been asked for yet. It must be a small part of memory,
+    /// and a repeated scan has no room to spare.
+    pub async fn fetch_ahead(
+        &self,
+        source: &Arc<dyn Source>,
+        split: u32,
+        origin: Origin,
+    ) -> Option<Guard> {
+        let content = source.version().content();
+        let is_small = content.layout.split_len(split) <= self.limits.memory / 8;
+        (is_small && !self.shared.with(|state| state.is_scanned())).then_some(())?;
+        let request = Request::new(content, split, origin.into(), false).ahead();
+        self.admit(source, request, Bytes::new()).await.ok()
     }
 
     /// Like `fetch`, but it displaces even what a repeated scan keeps, and says why it cannot.
@@ -333,9 +342,8 @@ impl Cache {
         self.shared.with(|state| state.layout_for(key, reading))
     }
 
-    /// Whether any part of the version is cached.
-    pub fn has(&self, key: ContentKey) -> bool {
-        self.shared.with(|state| state.has(key))
+    pub fn has_all(&self, key: ContentKey) -> bool {
+        self.shared.with(|state| state.has_all(key))
     }
 
     /// Memory that the tier may use, and does not.

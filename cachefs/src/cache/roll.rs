@@ -124,12 +124,11 @@ pub fn restore(
 /// each key, and one record for each split.
 fn keep_consistent(records: &mut Vec<Stored>) {
     let files: HashMap<_, _> = records.iter().map(|its| (its.key, its.file)).collect();
-    let of_file = |its: &Stored| (its.key, its.layout, its.private_to);
-    let keys: HashMap<_, _> = records.iter().map(|its| (its.file, of_file(its))).collect();
+    let keys: HashMap<_, _> = records.iter().map(|its| (its.file, (its.key, its.layout))).collect();
     let mut seen = HashSet::new();
     records.retain(|its| {
         files[&its.key] == its.file
-            && keys[&its.file] == of_file(its)
+            && keys[&its.file] == (its.key, its.layout)
             && seen.insert((its.file, its.index))
     });
 }

@@ -230,10 +230,11 @@ impl FileSystem {
                 drop(handle);
                 return writer.commit(Commit::Flush).await;
             }
-            Handle::Read(..) => {}
+            Handle::Read(_, follower) => {
+                self.opens().leave(ino, follower.cached.as_ref().map(|(guard, _)| guard))?;
+            }
             _ => return Ok(()),
         }
-        self.opens().leave(ino)?;
         drop(handle);
         self.inodes.lock().get(ino)?.tidy();
         Ok(())

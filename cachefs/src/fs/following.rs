@@ -49,7 +49,7 @@ impl Following<'_> {
             return backing.read(range, size).await;
         }
         if let Some((guard, _)) = follower.cached.as_ref().filter(|(_, len)| range.end <= *len)
-            && guard.is_sound()
+            && guard.is_sound_in(range.clone())
             && let Ok(bytes) = guard.read(range.clone()).await
         {
             self.backend.cache.count_served(true, size.into());

@@ -103,7 +103,7 @@ impl Opens<'_> {
             self.following.catch_up(who, ino, &view).await;
             if self.following.show_length(who, ino, &view, source.clone()).await.is_err() {
                 // A new inode starts with the present length.
-                self.leave(ino)?;
+                self.leave(ino, None)?;
                 return Err(self.start_over(ino));
             }
             let reader = view.backing.is_none().then(|| Reader::new(backend, who.uid, source));
@@ -153,6 +153,7 @@ impl Opens<'_> {
     fn opened_on(&self, view: Arc<View>, follower: Follower) -> Opened {
         let (route, served) = match &view.backing {
             Some(backing) => (Route::Kernel(backing.clone()), view.len()),
+            None if follower.cached.is_none() => (Route::PageCache { is_kept: false }, 0),
             None => {
                 (Route::PageCache { is_kept: view.kept_bytes > 0 }, view.kept_bytes.min(view.len()))
             }
@@ -162,15 +163,16 @@ impl Opens<'_> {
         self.handles.open(Handle::Read(view, follower), route)
     }
 
-    pub fn leave(&self, ino: Ino) -> Result<()> {
+    /// `cached` is the whole file, if the reader has held that.
+    pub fn leave(&self, ino: Ino, cached: Option<&Guard>) -> Result<()> {
+        let room = cached.filter(|guard| guard.is_sound()).map_or(0, |_| self.room_for_pages());
         let mut inodes = self.inodes();
         let last = inodes.get(ino)?.readers.take_if(|readers| {
             readers.count -= 1;
             readers.count == 0
         });
         let Some(view) = last.map(|readers| readers.view) else { return Ok(()) };
-        let may_keep = !self.status.has_passthrough() && !inodes.is_written(ino);
-        let kept = view.pages().filter(|_| may_keep);
+        let kept = view.pages().filter(|&(_, bytes)| bytes <= room && !inodes.is_written(ino));
         kept.inspect(|&(key, bytes)| inodes.kept_pages.keep(ino, key, bytes));
         drop(inodes);
         if kept.is_some() {
@@ -186,13 +188,17 @@ impl Opens<'_> {
     pub fn review_kept_pages(&self) {
         let (cache, mut kept) =
             (&self.following.backend.cache, self.inodes().kept_pages.versions());
-        kept.retain(|&(_, key)| !cache.has(key));
+        kept.retain(|&(_, key)| !cache.has_all(key));
         self.fit_kept_pages(kept.into_iter().map(|(ino, _)| ino).collect());
     }
 
-    fn fit_kept_pages(&self, mut dropped: Vec<Ino>) {
+    fn room_for_pages(&self) -> u64 {
         let cache = &self.following.backend.cache;
-        let room = if cache.is_bypassed() { 0 } else { cache.free_memory() };
+        if cache.is_bypassed() { 0 } else { cache.free_memory() }
+    }
+
+    fn fit_kept_pages(&self, mut dropped: Vec<Ino>) {
+        let room = self.room_for_pages();
         {
             let kept = &mut self.inodes().kept_pages;
             dropped.retain(|&ino| kept.take(ino).is_some());

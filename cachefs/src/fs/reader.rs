@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::OptionFuture;
 use tokio::task::JoinHandle;
 
 use super::admission::{self, Arrival};
@@ -188,9 +189,9 @@ impl Reader {
     /// A reader that misses on from one split well into the next will want the one after that too.
     fn fetch_ahead(&self, cursor: &mut Cursor, split: u32) {
         let (cache, layout) = (self.backend.cache.clone(), self.version().layout);
-        if layout.splits().contains(&split) && cache.is_roomy_for(layout.split_len(split)) {
-            let (source, reading) = (self.source.clone(), self.origin.into());
-            let fetch = async move { cache.fetch(&source, split, reading, Bytes::new()).await };
+        if layout.splits().contains(&split) {
+            let (source, origin) = (self.source.clone(), self.origin);
+            let fetch = async move { cache.fetch_ahead(&source, split, origin).await };
             cursor.ahead = Some((split, tokio::spawn(fetch)));
         }
     }
@@ -209,17 +210,14 @@ impl Reader {
         if has_run_over {
             cursor.run_into = Some(split);
         }
+        let ahead = cursor.ahead.take_if(|(ahead, _)| *ahead <= split);
+        let fetched_ahead = ahead.filter(|(ahead, _)| *ahead == split).map(|(_, fetch)| fetch);
+        let mut guard = OptionFuture::from(fetched_ahead).await.and_then(|guard| guard.ok()?);
         // Whether this reader has caused the split's fetch.
-        let mut is_own = false;
-        let mut guard = match cursor.ahead.take_if(|(ahead, _)| *ahead <= split) {
-            Some((ahead, fetch)) if ahead == split => {
-                let guard = fetch.await.ok().flatten();
-                guard.is_none().then(|| cursor.note_refused(split));
-                is_own = true;
-                guard
-            }
-            _ => cache.get(version.content(), split, reading).await,
-        };
+        let mut is_own = guard.is_some();
+        if guard.is_none() {
+            guard = cache.get(version.content(), split, reading).await;
+        }
         let may_fetch = self.fetches && !cursor.refused.contains(&split);
         if guard.is_none() && may_fetch && cache.takes(version.content()) {
             let shared = self.backend.readahead.prefixes.of(version.key.split(split));

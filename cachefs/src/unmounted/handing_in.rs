@@ -8,7 +8,7 @@ use super::process::{Process, READ};
 use super::{BLOCK, Node, Setup, kind_of, noise, settle};
 use crate::fs::{HandleId, Ino};
 use crate::store::faulty;
-use crate::{Kind, Result};
+use crate::{Caller, Kind, Result};
 
 /// One stream of a task.
 struct Stream {
@@ -91,8 +91,20 @@ async fn planted_bytes_reach_only_their_planter() -> Result<()> {
 
     assert_eq!(other.read(0).await?, (bytes[..BLOCK].into(), "store".into()));
     assert_eq!(planter.read(0).await?, (bytes[..BLOCK].into(), "memory".into()));
-    assert_eq!(planter.read(1).await?, (bytes[BLOCK..].into(), "store".into()));
-    assert_eq!((node.process().read("f").await?, node.fetched()), (bytes, 3 * BLOCK));
+    planter.hand_in(&planter.split(1).await?, &[0; BLOCK]).await?;
+    assert_eq!(planter.read(1).await?.0, [0; BLOCK]);
+    assert_eq!((node.process().read("f").await?, node.fetched()), (bytes, 4 * BLOCK));
+    Ok(())
+}
+
+#[tokio::test]
+async fn another_reader_takes_only_the_split_that_it_wants_from_a_user() -> Result<()> {
+    let (node, bytes) = node_with_file().await;
+    let (first, second) = (Stream::open(&node, 7).await?, Stream::open(&node, 8).await?);
+    for (index, bytes) in bytes.chunks(BLOCK).enumerate() {
+        first.hand_in(&first.split(index).await?, bytes).await?;
+    }
+    assert_eq!([second.read(0).await?.1, first.read(1).await?.1], ["store", "memory"]);
     Ok(())
 }
 
@@ -104,6 +116,7 @@ async fn a_hand_in_that_is_under_way_reaches_no_other_user() -> Result<()> {
     planter.hand_in(&split, &[0; 100]).await?;
     assert_eq!(node.process_of(7).read("f").await?, bytes);
     planter.hand_in(&split, &[0; BLOCK - 100]).await?;
+    assert_eq!(node.process().read("f").await?, bytes);
     assert_eq!(planter.read(0).await?.0, bytes[..BLOCK]);
     Ok(())
 }
@@ -129,7 +142,7 @@ async fn the_daemon_fetches_the_rest_for_a_second_reader_or_after_the_first() ->
 #[tokio::test]
 async fn too_much_or_a_changed_file_leaves_nothing_cached() -> Result<()> {
     let (node, bytes) = node_with_file().await;
-    let stream = Stream::open(&node, 7).await?;
+    let stream = Stream::open(&node, Caller::this_process().uid).await?;
     assert!(stream.hand_in(&stream.split(0).await?, &bytes).await.is_err());
     let split = stream.split(1).await?;
     node.store.append("f", b"more");

@@ -65,19 +65,19 @@ impl Disk<'_> {
         let Stored { file, key, layout, index, checksum, private_to } = stored;
         let entries = &mut self.index.entries;
         let entry = entries.find(key).unwrap_or_else(|| {
-            let owner = private_to.unwrap_or(origin.owner);
-            let entry = entries.add(layout, Region::Invariant, Origin { owner, ..origin });
-            entries[entry].is_private = private_to.is_some();
+            let entry = entries.add(layout, Region::Invariant, origin);
             entries.set_key(entry, Some(key));
             entry
         });
+        entries[entry].private_to = entries[entry].private_to.or(private_to);
         entries.enter_restored(entry, file);
         let (id, bytes) = (entry.slot(index), allocated(layout.split_len(index)));
         let claim = Claim { region: Region::Invariant, tier: Tier::Disk, bytes, held: false };
         self.index.ledger.charge(id, claim);
-        self.index
-            .ledger
-            .update(id, |its| (its.phase, its.checksum) = (Phase::Unverified, checksum));
+        self.index.ledger.update(id, |slot| {
+            (slot.phase, slot.checksum) = (Phase::Unverified, checksum);
+            slot.is_private = private_to.is_some();
+        });
         if may_be_mapped {
             self.index.expose(entry);
         }
@@ -93,7 +93,7 @@ impl Disk<'_> {
             let (entry, file) = (&self.index.entries[id.entry], self.index.file(id).id.number);
             let (key, layout) = (entry.key()?, entry.layout);
             let (index, checksum) = (id.index, slot.checksum);
-            let private_to = entry.is_private.then_some(entry.origin.owner);
+            let private_to = entry.private_to.filter(|_| slot.is_private);
             Some((Stored { file, key, layout, index, checksum, private_to }, slot.last_used))
         });
         described.collect()
@@ -109,10 +109,14 @@ impl Disk<'_> {
     }
 
     /// A version that is only discarded, and so has no key, keeps its bytes for those who read it.
-    pub fn is_sound(&self, grant: &Grant) -> bool {
+    pub fn is_sound(&self, grant: &Grant, bytes: Range<u64>) -> bool {
         let is_dropped = |index| self.index.slot(grant.entry.slot(index)).phase == Phase::Condemned;
-        let is_current = self.index.entries[grant.entry].key().is_some();
-        self.health.serves(Tier::Disk) && !(is_current && grant.indexes.clone().any(is_dropped))
+        let entry = &self.index.entries[grant.entry];
+        let (is_current, layout) = (entry.key().is_some(), entry.layout);
+        let last = layout.index_of(bytes.end.min(layout.len).saturating_sub(1));
+        let mut indexes =
+            layout.index_of(bytes.start).max(grant.indexes.start)..grant.indexes.end.min(last + 1);
+        self.health.serves(Tier::Disk) && !(is_current && indexes.any(is_dropped))
     }
 
     /// Grants a whole split on disk, with its range, for its checksum to be compared. That is no read.

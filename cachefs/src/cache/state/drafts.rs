@@ -28,7 +28,7 @@ impl Drafts<'_> {
         let can_continue = |&id: &EntryId| {
             let entry = &index.entries[id];
             let mut slots = index.ledger.slots_of(id);
-            (entry.layout, entry.is_private, entry.exposure) == (layout, false, Exposure::None)
+            (entry.layout, entry.private_to, entry.exposure) == (layout, None, Exposure::None)
                 && slots.all(|(_, slot)| slot.is_idle() && slot.region == Region::Variant)
                 && entry.region == Region::Variant
         };
@@ -98,10 +98,13 @@ impl Drafts<'_> {
             self.index.discard(id);
             return false;
         };
-        (entries[id].is_private, entries[id].is_draft) = (is_private, false);
+        entries[id].private_to = is_private.then_some(entries[id].origin.owner);
+        entries[id].is_draft = false;
         for slot in self.index.slots(id) {
             if self.index.slot(slot).phase == Phase::Drafted {
-                self.index.ledger.update(slot, |slot| slot.phase = Phase::Complete);
+                self.index.ledger.update(slot, |its| {
+                    (its.phase, its.is_private) = (Phase::Complete, is_private)
+                });
             }
         }
         self.index.set_key(id, Some(content.key));

@@ -45,8 +45,8 @@ pub struct Entry {
     pub layout: Layout,
     pub region: Region,
     pub origin: Origin,
-    /// The daemon has only its owner's word for the bytes, so nobody else may read them.
-    pub is_private: bool,
+    /// The one uid that has handed in splits of it. Those are private to that uid.
+    pub private_to: Option<u32>,
     pub is_draft: bool,
     pub exposure: Exposure,
 }
@@ -103,7 +103,7 @@ impl Entries {
             layout,
             region,
             origin,
-            is_private: false,
+            private_to: None,
             is_draft: false,
             exposure: Exposure::None,
         };

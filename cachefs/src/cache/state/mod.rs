@@ -205,12 +205,16 @@ impl State {
 
     /// That of the cached copy which this reader could be given, if there is one.
     pub fn layout_for(&self, key: ContentKey, reading: Reading) -> Option<Layout> {
-        let entry = &self.index.entries[self.index.entries.find(key)?];
-        reading.may_read(entry).then_some(entry.layout)
+        let id = self.index.entries.find(key)?;
+        let (entry, mut slots) = (&self.index.entries[id], self.index.ledger.slots_of(id));
+        slots.any(|(_, slot)| reading.may_read(entry, slot)).then_some(entry.layout)
     }
 
-    pub fn has(&self, key: ContentKey) -> bool {
-        self.index.entries.find(key).is_some()
+    pub fn has_all(&self, key: ContentKey) -> bool {
+        self.index.entries.find(key).is_some_and(|id| {
+            let whole = self.index.ledger.slots_of(id).filter(|(_, slot)| slot.phase.is_whole());
+            whole.count() == self.index.entries[id].layout.splits().len()
+        })
     }
 
     /// Memory that the tier may use, and does not.

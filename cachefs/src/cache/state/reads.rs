@@ -11,7 +11,7 @@ use super::entries::{Entry, Origin};
 use super::eviction;
 use super::health::Health;
 use super::index::Index;
-use super::ledger::{Claim, EntryId, Phase, Place, SlotId, allocated};
+use super::ledger::{Claim, EntryId, Phase, Place, Slot, SlotId, allocated};
 use super::lifetimes::Lifetimes;
 use super::scans::Scans;
 use crate::store::Content;
@@ -32,9 +32,10 @@ impl From<Origin> for Reading<'_> {
 }
 
 impl Reading<'_> {
-    pub(super) fn may_read(&self, entry: &Entry) -> bool {
+    pub(super) fn may_read(&self, entry: &Entry, slot: &Slot) -> bool {
         entry.origin.store == self.origin.store
-            && (!entry.is_private || (self.is_private && entry.origin.owner == self.origin.owner))
+            && (!slot.is_private
+                || (self.is_private && entry.private_to == Some(self.origin.owner)))
     }
 }
 
@@ -56,13 +57,27 @@ pub struct Request<'a> {
     /// It displaces even what a repeated scan keeps.
     pub is_forced: bool,
     pub supplier: Supplier,
+    /// Nobody has asked for its bytes yet, so a refusal is no miss.
+    pub is_ahead: bool,
     /// Where in a scan it is waiting to go.
     place: Option<Place>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(content: Content, split: u32, reading: Reading<'a>, is_forced: bool) -> Self {
-        Request { content, split, reading, is_forced, supplier: Supplier::Daemon, place: None }
+        Request {
+            content,
+            split,
+            reading,
+            is_forced,
+            supplier: Supplier::Daemon,
+            is_ahead: false,
+            place: None,
+        }
+    }
+
+    pub fn ahead(self) -> Self {
+        Request { is_ahead: true, ..self }
     }
 
     pub fn supplied_by(self, supplier: Supplier) -> Self {
@@ -97,7 +112,7 @@ impl Reads<'_> {
     /// Grants a split that is cached or on its way.
     pub fn open(&mut self, content: Content, split: u32, reading: Reading) -> Option<Grant> {
         let entry = self.find(content, reading)?;
-        self.grant_read(entry, split..split + 1)
+        self.grant_read(entry, split..split + 1, reading)
     }
 
     /// Grants a file that is complete in one of `tiers`.
@@ -110,7 +125,7 @@ impl Reads<'_> {
         let entry = self.find(content, origin.into())?;
         let first = self.index.ledger.get(entry.slot(0))?;
         (first.phase == Phase::Complete && tiers.contains(&first.tier)).then_some(())?;
-        self.grant_read(entry, content.layout.splits())
+        self.grant_read(entry, content.layout.splits(), origin.into())
     }
 
     /// The same, for the kernel to read and map by itself.
@@ -130,25 +145,33 @@ impl Reads<'_> {
         }
     }
 
-    /// The version's entry, if this reader may use it.
+    /// The version's entry, if it is of this reader's store and has the same splits.
     fn find(&mut self, content: Content, reading: Reading) -> Option<EntryId> {
         let id = self.index.entries.find(content.key)?;
         let entry = &self.index.entries[id];
         // A directory's files are split anew when it is mounted with another --block-size.
-        (entry.layout.divides_like(content.layout) && reading.may_read(entry)).then_some(())?;
+        (entry.layout.divides_like(content.layout) && entry.origin.store == reading.origin.store)
+            .then_some(())?;
         if entry.region == Region::Variant && self.lifetimes.note_read(content.key, reading.job) {
             self.index.set_region(id, Region::Invariant);
         }
         Some(id)
     }
 
-    fn grant_read(&mut self, entry: EntryId, indexes: Range<u32>) -> Option<Grant> {
+    fn grant_read(
+        &mut self,
+        entry: EntryId,
+        indexes: Range<u32>,
+        reading: Reading,
+    ) -> Option<Grant> {
         let ledger = &self.index.ledger;
         let first = *ledger.get(entry.slot(indexes.start))?;
         let is_readable = |index| {
             ledger.get(entry.slot(index)).is_some_and(|slot| {
                 let is_alone_filling = slot.phase == Phase::Filling && indexes.len() == 1;
-                slot.tier == first.tier && (slot.phase == Phase::Complete || is_alone_filling)
+                reading.may_read(&self.index.entries[entry], slot)
+                    && slot.tier == first.tier
+                    && (slot.phase == Phase::Complete || is_alone_filling)
             })
         };
         (self.health.serves(first.tier) && indexes.clone().all(is_readable)).then_some(())?;
@@ -165,12 +188,13 @@ impl Reads<'_> {
         }
     }
 
-    /// A user may begin a private copy, or add to its own. Once there is any other copy, the daemon
-    /// fetches what all may share.
+    /// One user may hand in a file's splits. For any other, the daemon fetches what all may share.
     pub fn accepts(&self, key: ContentKey, reading: Reading, supplier: Supplier) -> bool {
         let entry = self.index.entries.find(key).map(|id| &self.index.entries[id]);
         supplier != Supplier::User
-            || entry.is_none_or(|entry| entry.is_private && reading.may_read(entry))
+            || entry
+                .and_then(|entry| entry.private_to)
+                .is_none_or(|uid| uid == reading.origin.owner)
     }
 
     /// Joins the split's fill, or begins one. A copy that this reader may not use is discarded, to
@@ -184,9 +208,17 @@ impl Reads<'_> {
         if let (None, Some(unusable)) = (entry, self.index.entries.find(content.key)) {
             self.index.discard(unusable);
         }
+        if let Some(id) = entry.map(|entry| entry.slot(split))
+            && let Some(slot) =
+                self.index.ledger.get(id).filter(|its| its.phase != Phase::Condemned)
+            && !request.reading.may_read(&self.index.entries[id.entry], slot)
+        {
+            self.index.condemn(id);
+        }
+        let entry = self.index.entries.find(content.key);
         if let Some(entry) = entry.filter(|its| self.index.ledger.get(its.slot(split)).is_some()) {
             self.index.ledger.update(entry.slot(split), |its| its.in_window &= !request.is_forced);
-            let reader = self.grant_read(entry, split..split + 1);
+            let reader = self.grant_read(entry, split..split + 1, request.reading);
             return Attempt::Done(FetchGrants { reader, fill: None });
         }
         let (held, bytes) = (self.lifetimes.is_held_invariant(content.key), request.bytes());
@@ -216,6 +248,8 @@ impl Reads<'_> {
         let chosen = place.take().filter(is_cleared);
         let bytes = claim(Tier::Memory).bytes;
         *place = chosen.or_else(|| ledger.place_in_scan(bytes, stale_until));
+        self.index.effects.has_run_short |=
+            place.as_ref().is_none_or(|its| !its.victims.is_empty());
         let Some(Place { tier, victims, .. }) = place else { return Attempt::Refused };
         if ledger.fits(claim(*tier)) {
             return Attempt::Done(*tier);
@@ -229,7 +263,6 @@ impl Reads<'_> {
         let entry = entries.find(content.key).unwrap_or_else(|| {
             let entry = entries.add(content.layout, Region::Invariant, request.reading.origin);
             entries.set_key(entry, Some(content.key));
-            entries[entry].is_private = request.supplier == Supplier::User;
             entry
         });
         let (id, indexes) = (entry.slot(request.split), request.split..request.split + 1);
@@ -238,7 +271,13 @@ impl Reads<'_> {
         }
         self.index.add_split(id, claim, Phase::Filling);
         let in_window = request.place.as_ref().is_some_and(|place| place.in_window);
-        self.index.ledger.update(id, |slot| slot.in_window = in_window);
+        let is_private = request.supplier == Supplier::User;
+        self.index
+            .ledger
+            .update(id, |its| (its.in_window, its.is_private) = (in_window, is_private));
+        if is_private {
+            self.index.entries[entry].private_to = Some(request.reading.origin.owner);
+        }
         let (progress, reached) = watch::channel(0);
         self.index.fills.insert(id, Filling { reached, awaited: Default::default() });
         self.note_miss(request);
@@ -264,8 +303,10 @@ impl Reads<'_> {
     }
 
     pub fn note_uncached(&mut self, request: &Request) {
-        self.note_miss(request);
-        self.index.history.note_left(request.id());
+        if !request.is_ahead {
+            self.note_miss(request);
+            self.index.history.note_left(request.id());
+        }
     }
 
     fn note_miss(&mut self, request: &Request) {

@@ -56,19 +56,17 @@ impl HdfsFile {
         Ok((HdfsFile::new(session, status.file_id, path, by_path), status))
     }
 
-    /// The version that is at `path` now. The blocks are asked for by that path, which the audit log
-    /// records, and first, so that a file which takes its name meanwhile is like one that comes later.
+    /// The version that is at `path` now. Its blocks are asked for by that path, which the audit log
+    /// records. They may be another file's than the status, unless their key has been seen with its id.
     pub async fn open(session: Session, path: &str) -> Result<Arc<dyn Source>> {
-        let by_path = session.web().blocks(&session.user, path, 0..1).await;
-        let by_path = match by_path {
-            // A directory gives either of these too, and the status tells.
-            Err(error) if matches!(error.kind, Kind::NotFound | Kind::Denied) => None,
-            other => Some(other?),
-        };
         let (file, status) = HdfsFile::find(session, path).await?;
-        let blocks = match by_path.filter(|blocks| blocks.file_length == status.length) {
-            Some(blocks) => blocks,
-            None => file.blocks(0..1).await?,
+        let by_path = file.blocks_at(path, 0..1).await;
+        let owner =
+            |blocks: &Blocks| file.session.connections.ids.lock().get(&blocks.key()).copied();
+        let blocks = match by_path {
+            Ok(blocks) if owner(&blocks) == Some(file.id) => blocks,
+            Err(error) if error.kind != Kind::Stale => return Err(error),
+            _ => file.blocks(0..1).await?,
         };
         file.into_source(&status, blocks).await
     }
@@ -166,7 +164,8 @@ impl HdfsFile {
         Ok(Blocks { file_length: len, ..self.blocks(0..1).await? }.key())
     }
 
-    pub async fn into_source(self, status: &Status, blocks: Blocks) -> Result<Arc<dyn Source>> {
+    /// `blocks` must be this file's own.
+    async fn into_source(self, status: &Status, blocks: Blocks) -> Result<Arc<dyn Source>> {
         let (mut len, mut growing) = (blocks.file_length, None);
         if blocks.is_under_construction {
             let last = len.saturating_sub(1);
@@ -174,6 +173,7 @@ impl HdfsFile {
             growing = Some(Growing { readable: len, block });
             len = len.max(status.length);
         }
+        self.session.connections.ids.lock().put(blocks.key(), self.id);
         let version = Version {
             key: blocks.key(),
             file_id: status.file_id,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use hdfs_native::{Client, ClientBuilder};
 use lru::LruCache;
+use memloop_proto::ContentKey;
 use parking_lot::Mutex;
 
 use super::chunk_sizes::ChunkSizes;
@@ -27,6 +28,7 @@ const IGNORED_KEYS: [&str; 2] =
     ["dfs.client.failover.random.order", "dfs.client.failover.proxy.provider"];
 /// Under simple authentication a caller may name any user.
 const CLIENTS_KEPT: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const IDS_KEPT: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -37,6 +39,8 @@ pub struct Connections {
     pub notes: Notes,
     pub paths: Arc<OpenPaths>,
     pub chunk_sizes: ChunkSizes,
+    /// The file that each of the last versions to be opened belongs to.
+    pub ids: Mutex<LruCache<ContentKey, u64>>,
     /// Set at start-up.
     pub is_name_node: OnceLock<bool>,
     /// By user, each with the NameNode that it tries first.
@@ -52,9 +56,19 @@ impl Connections {
         conf.insert(DATANODE_TIMEOUT_KEY.into(), silence.unwrap_or(longest).to_string());
         conf.retain(|key, _| !IGNORED_KEYS.iter().any(|ignored| key.starts_with(ignored)));
         let (notes, paths, is_name_node) = Default::default();
-        let clients = LruCache::new(CLIENTS_KEPT).into();
-        let connections =
-            Connections { name_nodes, conf, web, notes, paths, chunk_sizes, is_name_node, clients };
+        let (clients, ids) =
+            (LruCache::new(CLIENTS_KEPT).into(), LruCache::sparse(IDS_KEPT).into());
+        let connections = Connections {
+            name_nodes,
+            conf,
+            web,
+            notes,
+            paths,
+            chunk_sizes,
+            ids,
+            is_name_node,
+            clients,
+        };
         Ok(Arc::new(connections))
     }
 

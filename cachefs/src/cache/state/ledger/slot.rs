@@ -71,6 +71,8 @@ pub struct Slot {
     pub bytes: u64,
     pub held: bool,
     pub pinned: bool,
+    /// The daemon has only a user's word for its bytes, so nobody else may read them.
+    pub is_private: bool,
     pub phase: Phase,
     /// One for each guard, and one while a process is known to have its file mapped.
     pub refs: u32,
@@ -96,6 +98,7 @@ impl Slot {
             bytes,
             held,
             pinned: false,
+            is_private: false,
             phase: Phase::Complete,
             refs: 0,
             is_moving: false,

@@ -33,8 +33,8 @@ final class CachedFile {
     /** Whether the node has opened it too, and so need not ask HDFS again. */
     boolean isOpened;
 
-    /** Whether HDFS's stream checks its bytes, so that they are fit to be handed in. */
-    boolean isVerified;
+    /** Null if HDFS's stream does not check its bytes, which are then not fit to be handed in. */
+    Provenance provenance;
 
     String job;
     long length;
@@ -147,7 +147,9 @@ final class CachedFile {
     uncached -= count;
     Tally.HDFS.add(count);
     entry.bytes += count;
-    if (handIn != null && !handIn.add(position, into, count)) {
+    if (handIn != null
+        && !(version.provenance.vouchesForLastRead(position)
+            && handIn.add(position, into, count))) {
       // The node has it all, or fetches the rest, which this reader then need not fetch too.
       if (isAt(position + count)) {
         enter(position + count, true, false);
@@ -160,10 +162,16 @@ final class CachedFile {
 
   /** Bytes that the reader has left out. HDFS's stream stays where it is unless they come next. */
   private int readForTheNode(long position, ByteBuffer into) throws IOException {
-    int count = (position == lastEnd ? inOrder : positioned).read(position, into);
-    lastEnd += position == lastEnd ? count : 0;
+    boolean isNext = position == lastEnd;
+    int count = (isNext ? inOrder : positioned).read(position, into);
+    lastEnd += isNext ? count : 0;
+    Provenance provenance = version.provenance;
     version.hdfsStatistics.incrementBytesRead(-count);
-    return count;
+    version.hdfsStatistics.incrementBytesReadErasureCoded(provenance.isStriped() ? -count : 0);
+    if (isNext ? provenance.vouchesForLastRead(position) : provenance.vouchesFor(position, count)) {
+      return count;
+    }
+    throw new IOException("another file has taken the name");
   }
 
   /** Unless told to {@code fill}, the node decides whether a split that it lacks is cached yet. */
@@ -176,7 +184,7 @@ final class CachedFile {
     request.job = version.job;
     request.sought = inOrder != null && position != lastEnd && position > 0;
     request.isOpened = version.isOpened;
-    request.handsIn = mayHandIn && inOrder != null && version.isVerified;
+    request.handsIn = mayHandIn && inOrder != null && version.provenance != null;
     Mount.Reply reply = null;
     try {
       if (version.reference != null && version.mount.isUsable()) {

@@ -14,7 +14,7 @@ import java.util.WeakHashMap;
 final class Lease {
   static final int LARGEST_BYTES = 1 << 20;
 
-  private static final long MOST_DIRECT =
+  private static long mostDirect =
       Math.min(16, Runtime.getRuntime().maxMemory() / 16 / LARGEST_BYTES);
   private static final Deque<ByteBuffer> IDLE = new ArrayDeque<>();
 
@@ -32,15 +32,23 @@ final class Lease {
 
   static Lease of(long wanted) {
     synchronized (IDLE) {
-      if (wanted > Buffers.SMALL_BYTES && LENT.size() < MOST_DIRECT) {
-        ByteBuffer direct = IDLE.isEmpty() ? AlignedReads.allocate(LARGEST_BYTES) : IDLE.pop();
-        Lease lease = new Lease(direct, Math.min(wanted, LARGEST_BYTES));
+      if (wanted > Buffers.SMALL_BYTES && (!IDLE.isEmpty() || addDirect())) {
+        Lease lease = new Lease(IDLE.pop(), Math.min(wanted, LARGEST_BYTES));
         LENT.add(lease);
         return lease;
       }
     }
     int size = (int) Math.min(wanted, Buffers.LARGEST_BYTES);
     return new Lease(Buffers.atLeast(size, ByteBuffer.allocate(0)), wanted);
+  }
+
+  private static boolean addDirect() {
+    try {
+      return LENT.size() < mostDirect && IDLE.add(AlignedReads.allocate(LARGEST_BYTES));
+    } catch (OutOfMemoryError pastMaxDirectMemorySize) {
+      mostDirect = LENT.size();
+      return false;
+    }
   }
 
   /** Call only once no helper can reach the buffer any more. */

@@ -8,10 +8,12 @@ import io.memloop.hadoop.hdfs.Opening;
 import java.io.IOException;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DFSInputStream;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.client.HdfsClientConfigKeys.Failover;
 import org.apache.hadoop.hdfs.client.HdfsDataInputStream;
 import org.apache.hadoop.hdfs.protocol.LocatedBlock;
 import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
@@ -24,15 +26,20 @@ final class Opener {
   private final DistributedFileSystem fs;
   private final Mount mount;
 
+  /** An Observer may lag behind the node's answer, and give the stream an older file's blocks. */
+  private final boolean readsFromObservers;
+
   /**
    * Those that this file system's own opens have met. Two clusters may give their NameNodes the
    * same name, but not their block pools.
    */
   private final Set<String> blockPools = ConcurrentHashMap.newKeySet();
 
-  Opener(DistributedFileSystem fs, Mount mount) {
+  Opener(DistributedFileSystem fs, Configuration conf, Mount mount) {
     this.fs = fs;
     this.mount = mount;
+    String provider = Failover.PROXY_PROVIDER_KEY_PREFIX + "." + fs.getUri().getHost();
+    readsFromObservers = conf.get(provider, "").contains("Observer");
   }
 
   /** Null if the node has declined, as one of an earlier release does. */
@@ -56,6 +63,7 @@ final class Opener {
     if (answer == null
         || answer.blocks.isEmpty()
         || !client.isClientRunning()
+        || readsFromObservers
         || !fs.getUri()
             .getAuthority()
             .equalsIgnoreCase(new Path(answer.store).toUri().getAuthority())) {

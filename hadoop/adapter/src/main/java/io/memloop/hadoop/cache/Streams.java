@@ -16,6 +16,7 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DFSInputStream;
 import org.apache.hadoop.hdfs.DFSOpsCountStatistics.OpType;
 import org.apache.hadoop.hdfs.DFSOutputStream;
@@ -52,7 +53,7 @@ public final class Streams {
     this.fs = fs;
     this.hdfsStatistics = hdfsStatistics;
     mount = Mount.of(conf);
-    opener = new Opener(fs, mount);
+    opener = new Opener(fs, conf, mount);
     user = UserGroupInformation.getCurrentUser().getShortUserName();
     reads = Settings.isOn(conf, Settings.READ);
     writes = Settings.isOn(conf, Settings.WRITE);
@@ -144,9 +145,12 @@ public final class Streams {
     version.length = hdfs.getFileLength();
     version.isOpened = answer != null && answer.key.equals(key);
     version.reference = answer == null || version.isOpened ? reference(path, key) : null;
-    version.isVerified =
-        verifiesChecksums
-            && !fs.getClient().getConf().getShortCircuitConf().isSkipShortCircuitChecksums();
+    DFSClient client = fs.getClient();
+    if (version.isOpened
+        && verifiesChecksums
+        && !client.getConf().getShortCircuitConf().isSkipShortCircuitChecksums()) {
+      version.provenance = new Provenance(client, path.toUri().getPath(), hdfs);
+    }
     version.hdfsStatistics = hdfsStatistics;
     return new CachedDataInput((HdfsDataInputStream) plain, version);
   }

@@ -24,6 +24,7 @@ public final class FileKeys {
 
   private final Configuration conf;
   private final Map<Path, String> keys = new HashMap<>();
+  private final Set<Path> readable = new HashSet<>();
   private final Map<Path, Long> blockSizes = new HashMap<>();
 
   /** By directory, the names that are likely to be asked for. */
@@ -43,9 +44,15 @@ public final class FileKeys {
     if (siblings != null) {
       list(file.getParent(), siblings);
     }
-    if (!keys.containsKey(file)) {
+    return keys.containsKey(file) ? keys.get(file) : ofReadable(file);
+  }
+
+  /** The same, but it fails unless the user may read the file, which a listing does not show. */
+  public String ofReadable(Path file) throws IOException {
+    if (!readable.contains(file)) {
       LocatedBlocks blocks = ContentKeys.firstBlockOf(file.getFileSystem(conf), file);
       keys.put(file, ContentKeys.of(blocks));
+      readable.add(file);
       if (blocks != null && Hdfs.hasOneBlock(blocks)) {
         blockSizes.put(file, blocks.getFileLength());
       }

@@ -8,6 +8,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DFSInputStream;
+import org.apache.hadoop.hdfs.protocol.ExtendedBlock;
+import org.apache.hadoop.hdfs.protocol.LocatedBlock;
 import org.apache.hadoop.hdfs.protocol.LocatedBlocks;
 import org.apache.hadoop.hdfs.web.JsonUtilClient;
 
@@ -26,6 +28,17 @@ public final class Opening {
       return (LocatedBlocks) blocks.get(stream);
     } catch (ReflectiveOperationException e) {
       throw new IOException("this Hadoop does not tell which blocks it has opened", e);
+    }
+  }
+
+  /** The block from which the stream would read the byte at {@code position}. */
+  public static ExtendedBlock blockAt(DFSInputStream stream, long position) throws IOException {
+    try {
+      Method find = DFSInputStream.class.getDeclaredMethod("getBlockAt", long.class);
+      find.setAccessible(true);
+      return ((LocatedBlock) find.invoke(stream, position)).getBlock();
+    } catch (ReflectiveOperationException e) {
+      throw new IOException("the stream does not tell which block it reads", e);
     }
   }
 

@@ -88,7 +88,7 @@ final class ReusedInput {
     for (StagedSplit split : reused) {
       for (FileSplit piece : split.pieces) {
         Path file = piece.getPath();
-        keys.put(file, known.of(file));
+        keys.put(file, known.ofReadable(file));
         if (keys.get(file) == null) {
           throw new NotReusable(file + " " + ContentKeys.whyNone(file.getFileSystem(job), file));
         }
