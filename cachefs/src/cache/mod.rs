@@ -211,12 +211,13 @@ impl Cache {
         source: &Arc<dyn Source>,
         split: u32,
         origin: Origin,
+        prefix: Bytes,
     ) -> Option<Guard> {
         let content = source.version().content();
         let is_small = content.layout.split_len(split) <= self.limits.memory / 8;
         (is_small && !self.shared.with(|state| state.is_scanned())).then_some(())?;
         let request = Request::new(content, split, origin.into(), false).ahead();
-        self.admit(source, request, Bytes::new()).await.ok()
+        self.admit(source, request, prefix).await.ok()
     }
 
     /// Like `fetch`, but it displaces even what a repeated scan keeps, and says why it cannot.

@@ -191,7 +191,12 @@ impl Reader {
         let (cache, layout) = (self.backend.cache.clone(), self.version().layout);
         if layout.splits().contains(&split) {
             let (source, origin) = (self.source.clone(), self.origin);
-            let fetch = async move { cache.fetch_ahead(&source, split, origin).await };
+            let shared = self.backend.readahead.prefixes.of(self.version().key.split(split));
+            let fetch = async move {
+                let prefix = shared.lock().await;
+                let first_bytes = prefix.as_ref().and_then(|buffer| buffer.bytes());
+                cache.fetch_ahead(&source, split, origin, first_bytes.unwrap_or_default()).await
+            };
             cursor.ahead = Some((split, tokio::spawn(fetch)));
         }
     }
