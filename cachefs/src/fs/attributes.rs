@@ -38,6 +38,7 @@ impl FileSystem {
         };
         if let Some(view) = &view {
             self.following().catch_up(who, ino, view).await;
+            view.stragglers.note(who.pid, view.len());
         }
         let shown = view.as_ref().map_or(0, |view| view.len());
         // Readers keep the version that they opened, whatever has become of its name.

@@ -168,6 +168,9 @@ impl FileSystem {
         match &*self.handles.get(id)? {
             Handle::Read(view, follower) => {
                 let bytes = self.following().read(ino, view, follower, offset, size).await?;
+                if fills_pages && bytes.len() < size as usize {
+                    view.stragglers.note(who.pid, view.readable.load(SeqCst));
+                }
                 view.paged_bytes
                     .fetch_add(if fills_pages { bytes.len() as u64 } else { 0 }, SeqCst);
                 Ok(bytes)

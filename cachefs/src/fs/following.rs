@@ -1,8 +1,8 @@
 //! Reading a view, and going on into appended bytes.
 //!
 //! The kernel takes a short read for a hole, and pads a file's last page with zeros. So a view grows
-//! in this order: the bytes become readable, the old last page is dropped, and only then is the
-//! length shown.
+//! in this order: the bytes become readable, the old last page is dropped, those who hold it get
+//! time to finish, and only then is the length shown.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
@@ -182,6 +182,9 @@ impl Following<'_> {
         self.inodes.lock().get(ino).ok()?.kernel_len.tell(len);
         view.readable.store(len, SeqCst);
         self.forget_pages(ino, shown).await;
+        if view.backing.is_none() {
+            view.stragglers.wait(shown).await;
+        }
         view.shown.store(len, SeqCst);
         Some(len)
     }

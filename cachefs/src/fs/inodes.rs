@@ -29,8 +29,8 @@ pub struct Stat {
     /// For `st_ino`, which an append does not change even if it takes a new inode.
     pub number: Ino,
     pub is_unlinked: bool,
-    /// Set if the file can change through another inode, so that the kernel must keep none of this,
-    /// nor that the name leads here.
+    /// Set if the file can change through another inode, or grows under its readers, so that the
+    /// kernel must keep none of this, nor that the name leads here.
     pub is_volatile: bool,
 }
 
@@ -204,7 +204,10 @@ impl Inodes {
             attr,
             number,
             is_unlinked: inode.link.is_none() && inode.writer.strong_count() > 0,
-            is_volatile: inode.is_retired || namesakes > 1 || number != ino,
+            is_volatile: inode.is_retired
+                || namesakes > 1
+                || number != ino
+                || inode.view().is_some_and(|view| view.is_growing_in_pages()),
         })
     }
 

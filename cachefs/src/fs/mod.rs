@@ -31,6 +31,7 @@ mod reopens;
 mod retries;
 mod spool;
 mod status;
+mod stragglers;
 mod view;
 mod writer;
 

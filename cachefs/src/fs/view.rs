@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::backing::Backing;
 use super::lineage::Lineage;
 use super::reader::Reader;
+use super::stragglers::Stragglers;
 use crate::cache::{Guard, allocated};
 use crate::store::Version;
 use crate::{Caller, Error, Kind, Result};
@@ -23,6 +24,8 @@ pub struct View {
     pub shown: AtomicU64,
     /// Held while the kernel's pages are brought into line with a new length.
     pub resizing: tokio::sync::Mutex<()>,
+    pub stragglers: Stragglers,
+    first_len: u64,
     /// Set once a writer has made the inode that of another version.
     is_stale: AtomicBool,
     /// Of the version that it began with.
@@ -65,6 +68,8 @@ impl View {
             readable: version.layout.len.into(),
             shown: version.layout.len.into(),
             resizing: Default::default(),
+            stragglers: Default::default(),
+            first_len: version.layout.len,
             is_stale: false.into(),
             key: version.key,
             kept_bytes,
@@ -83,6 +88,11 @@ impl View {
     /// The length that the kernel may be told.
     pub fn len(&self) -> u64 {
         self.shown.load(SeqCst)
+    }
+
+    /// If so, each read at the end must ask for the length, so that `stragglers` knows its thread.
+    pub fn is_growing_in_pages(&self) -> bool {
+        self.backing.is_none() && self.readable.load(SeqCst) > self.first_len
     }
 
     pub fn is_stale(&self) -> bool {
