@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 # command:Debian package
 needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3 python3:python3)
 if [[ $1 == soak ]]; then
-  needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod)
+  needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod mkfs.ext4:e2fsprogs)
   needs+=(krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user)
   needs+=(chromium:chromium chromedriver:chromium-driver systemd-analyze:systemd man:man-db)
 fi

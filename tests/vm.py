@@ -9,7 +9,7 @@ from pathlib import Path
 
 from localcluster.spec import TARGET
 
-MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "bfq", "fuse"]
+MODULES = ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "bfq", "fuse", "ext4"]
 # 100 reads a second for one reader, and 200 for all.
 SLOW_DISK = "driver=null-co,size=16G,latency-ns=10000000,throttling.iops-total=200,if=virtio"
 CGROUP_MOUNTS = {
@@ -23,7 +23,8 @@ for module in /modules/*; do insmod $module; done
 mount -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000,ro host /host
 mount -t proc none /host/proc; mount -t sysfs none /host/sys; mount -t devtmpfs none /host/dev
 mkdir /host/dev/shm; ln -s /proc/self/fd /host/dev/fd; ln -s fd/1 /host/dev/stdout
-for at in var/tmp dev/shm; do mount -t tmpfs none /host/$at; done
+mount -t tmpfs none /host/dev/shm
+mount -t ext4 /host/dev/vdb /host/var/tmp; chmod 1777 /host/var/tmp
 ip link set lo up
 at=/host/sys/fs/cgroup; {cgroups}
 cp /job /host/var/tmp/job
@@ -91,11 +92,15 @@ def run(command, cgroup_version, release=None):
         initrd = Path(scratch, "initrd")
         names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
         _output(busybox, "cpio", "-o", "-H", "newc", "-F", initrd, input=names, cwd=tree)
+        # For `/var/tmp`. A disk tier in a tmpfs would free no memory.
+        disk = Path(scratch, "disk")
+        _output("mkfs.ext4", "-q", "-O", "^has_journal", disk, "8G")
         # Emulation, because a machine that is itself virtual often cannot nest another.
         return _output(
             *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "4G", "-nic", "none"),
             *("-nographic", "-no-reboot", "-kernel", home / f"boot/vmlinuz-{version}"),
             *("-initrd", initrd, "-append", "console=ttyS0 quiet panic=-1", "-drive", SLOW_DISK),
+            *("-drive", f"file={disk},format=raw,cache=unsafe,if=virtio"),
             *(
                 "-virtfs",
                 "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
