@@ -90,11 +90,19 @@ def data_nodes(cluster):
     return [cluster.daemons[f"{worker.name}-datanode"].pid for worker in cluster.spec.workers]
 
 
+def waits_for_a_mount(pid):
+    where = Path(f"/proc/{pid}/wchan").read_text()
+    # Debian's Linux 5.10 always says 0. Its stack tells, but only to root.
+    if where == "0":
+        with suppress(PermissionError, FileNotFoundError):
+            return "request_wait_answer" in Path(f"/proc/{pid}/stack").read_text()
+    return where.startswith(("request_wait_answer", "folio_wait", "fuse"))
+
+
 def blocked_reader(path):
     reader = subprocess.Popen(["cat", path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     time.sleep(0.5)
-    where = Path(f"/proc/{reader.pid}/wchan")
-    eventually(lambda: where.read_text().startswith(("request_wait_answer", "folio_wait", "fuse")))
+    eventually(lambda: waits_for_a_mount(reader.pid))
     return reader
 
 

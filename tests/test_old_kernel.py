@@ -24,6 +24,6 @@ def test_on_linux_5_10(names):
     files = [f"tests/test_{name}.py" for name in names.split()]
     options = ["-p", "no:cacheprovider", "--tb=short", "--color=no", "--without-hadoop"]
     tests = [sys.executable, "-m", "pytest", *files, "-m", "not soak and not passthrough", *options]
-    said = vm.run(["sh", "-c", 'uname -r && exec "$@"', "sh", *tests], 1, RELEASE)
-    assert re.search(r"^5\.10\.", said, re.M), said
+    said = vm.run(["sh", "-c", 'echo "Linux $(uname -r)" && exec "$@"', "sh", *tests], 1, RELEASE)
+    assert "Linux 5.10." in said, said
     assert "exit status 0" in said and re.search(r"\d+ passed", said), said
