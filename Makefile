@@ -25,6 +25,7 @@ $(JARS): $(JAVA_SOURCES)
 	touch $@
 
 dist: build
+	@mount-scripts/setup.sh dist
 	@mount-scripts/package/dist.sh
 
 tools:

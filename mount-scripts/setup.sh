@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what this machine lacks. `run`: what building and the local cluster need.
 # `test`: that, and the linters and test tools. Python's tools go under target/.
-# `soak`, `bench-SUITE`: what those need besides.
+# `dist`, `soak`, `bench-SUITE`: what those need besides.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,7 +10,7 @@ needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3
 if [[ $1 == soak ]]; then
   needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod mkfs.ext4:e2fsprogs)
   needs+=(krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user)
-  needs+=(chromium:chromium chromedriver:chromium-driver systemd-analyze:systemd man:man-db)
+  needs+=(chromium:chromium chromedriver:chromium-driver systemd-analyze:systemd man:man-db rpm:rpm)
 fi
 if [[ $1 == test ]]; then
   needs+=(shellcheck:shellcheck rsync:rsync git:git fio:fio tc:iproute2 mkfs.ext4:e2fsprogs openssl:openssl)
@@ -49,6 +49,19 @@ if [[ $1 == bench-mount && ! -e target/tools/rclone/bin/rclone ]]; then
   else
     echo "setup: this suite needs rclone 1.68 or later; install it, or micromamba" >&2
     exit 1
+  fi
+fi
+
+if [[ $1 == dist || $1 == soak ]]; then
+  [[ -e target/tools/bin/cargo-generate-rpm ]] || echo "Building cargo-deb and cargo-generate-rpm" >&2
+  # They run for seconds, so optimising them would not pay.
+  cargo install --quiet --locked --debug --root target/tools --no-default-features --features gzip cargo-deb@3.8.0
+  cargo install --quiet --locked --debug --root target/tools cargo-generate-rpm@0.21.1
+  # dist.sh does without the sysroot, and says so. The machine's libgcc needs the machine's glibc.
+  if [[ ! -e target/tools/sysroot ]] && command -v micromamba >/dev/null; then
+    platform=$(uname -m)
+    micromamba create -q -y -p "$PWD/target/tools/sysroot" --override-channels -c conda-forge \
+      "sysroot_linux-${platform#x86_}=2.28" libgcc || rm -rf target/tools/sysroot
   fi
 fi
 

@@ -1,15 +1,28 @@
 #!/usr/bin/env bash
-# `make dist`: packs what `make build` has made as a tarball and a .deb, in target/dist/.
+# `make dist`: packs what `make build` has made as a tarball, a .deb and an RPM, in target/dist/.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 umask 022
 
 from=mount-scripts/package
-binary=target/release/memloop
-version=$("$binary" --version | cut -d' ' -f2)
+tools=$PWD/target/tools
 stage=target/dist-stage
 rm -rf "$stage" target/dist
-mkdir -p target/dist
+
+# RHEL 8's. setup.sh installs the sysroot of this version.
+oldest=2.28
+if [[ -e $tools/sysroot/$(uname -m)-conda-linux-gnu/sysroot ]]; then
+  binary=$stage/memloop
+  $from/relink.sh "$tools/sysroot" $binary
+  glibc=$($from/glibc.sh $binary $oldest)
+else
+  binary=target/release/memloop
+  glibc=$($from/glibc.sh $binary)
+  echo "dist: target/tools/sysroot lacks the sysroot of glibc $oldest, so these packages need glibc $glibc." >&2
+  echo "dist: for RHEL 8 and its like, install micromamba, with which 'make dist' fetches the sysroot." >&2
+fi
+version=$("$binary" --version | cut -d' ' -f2)
+mkdir -p target/dist "$stage"
 
 # What goes under /usr/local or /usr.
 name=memloop-$version-$(uname -m)
@@ -30,34 +43,12 @@ for place in bash:bash-completion/completions/memloop zsh:zsh/site-functions/_me
 done
 tar -C "$stage" --owner=0 --group=0 --sort=name -czf "target/dist/$name.tar.gz" "$name"
 
-if ! command -v dpkg-deb >/dev/null; then
-  echo "dist: this machine has no dpkg-deb, so only the tarball is made" >&2
-  exit
-fi
-deb=$stage/deb
-mkdir -p "$deb/sbin"
-mv "$tree" "$deb/usr"
-# mount(8) looks for its helpers only there.
-mv "$deb/usr/sbin/mount.memloop" "$deb/sbin/"
-rmdir "$deb/usr/sbin"
-mv "$deb/usr/share/zsh/site-functions" "$deb/usr/share/zsh/vendor-completions"
-install -Dm644 -t "$deb/etc/memloop" $from/memloop.toml
-install -D -t "$deb/DEBIAN" $from/postinst $from/prerm
-echo /etc/memloop/memloop.toml >"$deb/DEBIAN/conffiles"
-glibc=$(objdump -T "$binary" | grep -o 'GLIBC_[0-9.]*' | cut -d_ -f2 | sort -V | tail -1)
-cat >"$deb/DEBIAN/control" <<EOF
-Package: memloop
-Version: $version
-Architecture: $(dpkg --print-architecture)
-Maintainer: The MemLoop developers
-Installed-Size: $(du -sk "$deb" | cut -f1)
-Depends: libc6 (>= $glibc), libgcc-s1, fuse3, systemd | systemd-sysusers
-Recommends: libgssapi-krb5-2
-Section: admin
-Priority: optional
-Description: cache filesystem that makes iterative Hadoop jobs fast
- A FUSE cache in front of HDFS, a coordinator that sends tasks to their data,
- a leveler for stragglers, and the jar that connects unchanged jobs to them.
-EOF
-dpkg-deb -Zgzip --root-owner-group --build "$deb" target/dist >/dev/null
+mv "$tree" $stage/usr
+sed "s/@VERSION@/$version/; s/@GLIBC@/$glibc/" $from/packages.toml >$stage/Cargo.toml
+(
+  cd $stage
+  # Its own gzip is Zopfli, which takes minutes.
+  "$tools/bin/cargo-deb" --no-build --no-strip --compress-type gzip --compress-system --output ../dist/ >/dev/null
+  "$tools/bin/cargo-generate-rpm" --payload-compress gzip --output ../dist/
+)
 ls target/dist/*
