@@ -13,8 +13,8 @@ from support import (
     NOBODY,
     Mount,
     acting_as,
+    crash,
     fails_with,
-    kill,
     memloop,
     noise,
     read_mapped,
@@ -388,5 +388,5 @@ class Model:
 
     def restart(self, mount, _):
         self.release()
-        kill(mount.status()["pid"]) if self.outside else memloop("unmount", mount.path)
+        crash(mount.status()["pid"]) if self.outside else memloop("unmount", mount.path)
         self.mount_on(self.store, after=mount, **self.flags[self.mounts.index(mount)])

@@ -15,6 +15,7 @@ class DirectoryStore:
 
     def put(self, name, data):
         new = self.path / f"{name}.new"
+        new.parent.mkdir(parents=True, exist_ok=True)
         new.write_bytes(data)
         new.rename(self.path / name)
 

@@ -110,6 +110,20 @@ def kill(pid):
     eventually(has_ended)
 
 
+def supervisor_of(pid):
+    """A released daemon has none, and stands for itself."""
+    parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return parent if f"memloop:{parent} " in Path("/proc/self/mounts").read_text() else pid
+
+
+def crash(pid):
+    """Kills a mount's daemon with its supervisor, so that the mount stays dead."""
+    supervisor = supervisor_of(pid)
+    os.kill(supervisor, signal.SIGSTOP)
+    for one in dict.fromkeys([pid, supervisor]):
+        kill(one)
+
+
 def fetch(url, body=None, secret=None):
     """The status and text of an HTTP answer. A body is posted as JSON."""
     headers = {"Content-Type": "application/json"}

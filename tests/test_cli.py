@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import eventually, is_mounted, memloop, need_root
+from support import crash, eventually, is_mounted, memloop, need_root
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_sigterm_unmounts_and_a_dead_mount_is_recovered(mount_on, directory):
     again = ["mount", directory.uri, mount.path, "--cache-dir", mount.cache_dir]
     assert "is mounted there" in memloop(*again, status=1).stderr
     pid = mount.status()["pid"]
-    os.kill(pid, signal.SIGKILL)
+    crash(pid)
     eventually(lambda: not os.path.exists(mount.data))
     memloop(*again)
     assert mount.read("f") == b"x"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import KIB, MIB, eventually, fails_with, frozen, kill, noise
+from support import KIB, MIB, crash, eventually, fails_with, frozen, noise
 
 DATA = noise(8 * MIB)
 
@@ -59,7 +59,7 @@ def test_a_kill_loses_nothing_that_was_closed_or_synced(store, mount_on, kills):
             name, pid = str(number), mount.status()["pid"]
             writer = pool.submit(write_until_killed, mount.data / name, random.Random(number))
             time.sleep(rng.uniform(0, longest) if number else 2)
-            kill(pid)
+            crash(pid)
             vouched = writer.result()
             mount_on(store, after=mount)
             if vouched:
@@ -77,7 +77,7 @@ def test_a_crashed_daemons_lease_is_ended_by_the_next(hdfs, mount_on):
     os.write(file, b"kept")
     os.fsync(file)
     os.write(file, b" or not")
-    kill(pid)
+    crash(pid)
     with fails_with("ENOTCONN"):
         os.close(file)
     mount_on(hdfs, after=mount)
@@ -130,7 +130,7 @@ def test_a_frozen_daemons_reader_is_freed_by_ctrl_c_or_by_its_death(directory, m
         assert interrupted.wait(timeout=20) == -signal.SIGINT
         patient = blocked_reader(mount.data / "f")
     finally:
-        kill(pid)
+        crash(pid)
     assert patient.wait(timeout=20) == 1
     assert mount_on(directory, after=mount).read("f") == DATA
 

@@ -13,7 +13,7 @@ from localcluster import cluster as clusters
 from localcluster.spec import TARGET, Spec
 from site_kinds.router import RouterCluster
 from stores import HdfsStore
-from support import MIB, eventually, fails_with, kill, memloop, noise
+from support import MIB, crash, eventually, fails_with, memloop, noise
 
 pytestmark = pytest.mark.soak
 
@@ -121,7 +121,7 @@ def test_the_next_daemon_ends_a_lease_in_the_second_namespace(sales, mount_on):
     mount = mount_on(sales)
     pid, file = mount.status()["pid"], os.open(mount.data / "f", os.O_WRONLY | os.O_CREAT)
     os.write(file, noise(MIB + 1))
-    kill(pid)
+    crash(pid)
     with pytest.raises(OSError):
         os.close(file)
     assert not sales.is_closed("f")

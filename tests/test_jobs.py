@@ -3,6 +3,7 @@
 import gzip
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -161,10 +162,12 @@ def test_a_job_runs_without_the_coordinator(cluster, client, home):
 def test_a_mount_that_fails_in_mid_read_costs_no_task(cluster, client, home, local, fault):
     process, text = pausing_count(client, local, home, "-Dmemloop.mount.timeout=3s")
     names = [f"{worker.name}-mount" for worker in cluster.spec.workers]
+    daemons = [node["pid"] for node in cluster.get("coordinator", "/v1/status")["nodes"]]
     try:
         eventually((local / "paused").exists, seconds=120)
-        for name in names:
-            os.kill(cluster.daemons[name].pid, fault)
+        for pid in [cluster.daemons[name].pid for name in names] + daemons:
+            with suppress(ProcessLookupError):
+                os.kill(pid, fault)
         (local / "go").touch()
         [counters] = finish(process).jobs
     finally:

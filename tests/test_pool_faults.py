@@ -106,6 +106,7 @@ def test_a_node(user, cluster, strike, fault):
     worker = next(one for one in cluster.spec.workers if one.name == host)
     # Its DataNode has the only replicas here.
     spared = {cluster.daemons[f"{host}-{daemon}"].pid for daemon in ("datanode", "mount")}
+    spared |= {node["pid"] for node in cluster.get("coordinator", "/v1/status")["nodes"]}
     members = set(processes.members(cluster.spec.root, cluster.spec.conf_dir(host))) - spared
     try:
         strike(fault, *members)

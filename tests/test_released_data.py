@@ -16,7 +16,7 @@ import pytest
 from cgroups import CPU_WEIGHT, NodeManager, cgroup_of, weight_of
 from releases import FROZEN, RELEASES
 from releases.mixed import LOOP, unfinished
-from support import MIB, eventually, kill, memloop, need_root
+from support import MIB, crash, eventually, memloop, need_root
 
 pytestmark = pytest.mark.parametrize("frozen", [FROZEN / one for one in RELEASES], ids=RELEASES)
 
@@ -55,7 +55,7 @@ def test_a_file_that_was_being_written_is_reclaimed(frozen, hdfs, mount_on, clie
     mount.data.chmod(0o777)
     pid = mount.status()["pid"]
     with unfinished(mount.data / "f"):
-        kill(pid)
+        crash(pid)
     status = json.loads(client.request("GET", "GETFILESTATUS", f"{hdfs.root}/f"))["FileStatus"]
     replace_cache_directory(mount, frozen)
     [entry] = mount.cache_dir.glob("writing-*/*")

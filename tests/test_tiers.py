@@ -8,7 +8,7 @@ import time
 import pytest
 
 from cgroups import V2, cgroup_of
-from support import MIB, cannot_run, eventually, kill, memloop, need_root, noise
+from support import MIB, cannot_run, crash, eventually, memloop, need_root, noise
 
 
 def test_a_disk_hit_that_is_read_again_returns_to_memory(mount_on, directory):
@@ -79,7 +79,7 @@ def test_the_disk_tier_is_used_again_after_a_restart(on_disk, mount_on, store, e
         memloop("unmount", on_disk.path)
     else:
         eventually(lambda: (on_disk.cache_dir / "splits/roll").stat().st_size > 12 * 48)
-        kill(on_disk.status()["pid"])
+        crash(on_disk.status()["pid"])
     mount = mount_on(store, after=on_disk, memory="0")
     with open(f"/proc/{mount.status()['pid']}/io") as counters:
         assert int(counters.read().split()[1]) < 3 * MIB

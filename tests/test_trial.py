@@ -29,6 +29,7 @@ def test_doctor_passes_a_sound_cluster(cluster):
     checks = doctor(cluster.spec.mountpoint("worker1"), env=cluster.env, status=0)
     for name in ("passthrough", "cgroups", "memory"):
         assert checks.pop(name)["state"] in ("ok", "warn")
+    assert "--operator-secret-file" in checks.pop("rights")["fix"]
     assert checks.pop("pool")["state"] == ("ok" if cluster.spec.pool else "skip")
     assert "core-site.xml names MemLoop's class" in checks.pop("file-system")["detail"]
     assert [check["state"] for check in checks.values()] == ["ok"] * 9, checks

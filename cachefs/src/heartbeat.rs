@@ -63,10 +63,13 @@ async fn session(
     loop {
         tokio::select! {
             command = commands.message(), if calls.len() < MOST_CALLS => {
-                let Command { id, call, holds } =
+                let Command { id, call, holds, rules } =
                     command?.ok_or_else(|| tonic::Status::unavailable("it ended the session"))?;
                 if let Some(holds) = holds {
                     cache.set_holds(&holds);
+                    continue;
+                } else if let Some(rules) = rules {
+                    node.backend.rules.set(rules.rules).await;
                     continue;
                 }
                 let node = node.clone();

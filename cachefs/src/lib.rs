@@ -9,9 +9,12 @@ pub mod daemon;
 mod error;
 mod fs;
 mod fuse;
+pub mod handover;
 mod heartbeat;
 mod metrics;
 pub mod mounts;
+mod rules;
+mod saving;
 mod scratch;
 pub mod store;
 mod sys;
@@ -19,9 +22,9 @@ mod sys;
 mod unmounted;
 mod users;
 
-pub use cache::{Limits, left_on_disk, memory_within_reach};
+pub use cache::{Limits, MOST_DISKS, forget_pins, left_on_disk, memory_within_reach};
 pub use error::{Error, Kind, Result};
-pub use users::Caller;
+pub use users::{Caller, user_name};
 
 /// The store's tree, under a mountpoint.
 pub const DATA_DIR: &str = "data";

@@ -17,12 +17,8 @@ pub const SUBTYPE: &str = "memloop";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mount {
     pub path: PathBuf,
+    /// The process that lasts as long as the mount does.
     pub pid: u32,
-}
-
-/// What the mount table shows as the source of this process's mount.
-pub fn source_name() -> String {
-    format!("{SUBTYPE}:{}", std::process::id())
 }
 
 fn parse(line: &[u8]) -> Option<Mount> {
@@ -60,6 +56,11 @@ pub fn at(path: &Path) -> Result<Option<Mount>> {
 }
 
 impl Mount {
+    /// What the mount table shows as its source.
+    pub fn source_name(&self) -> String {
+        format!("{SUBTYPE}:{}", self.pid)
+    }
+
     pub fn is_dead(&self) -> bool {
         let errno = rustix::fs::statvfs(&self.path).err();
         matches!(errno, Some(Errno::NOTCONN | Errno::CONNABORTED))

@@ -7,13 +7,14 @@ use std::sync::LazyLock;
 use lru::LruCache;
 use nix::unistd::{Gid, Group, Uid, User};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 /// Stands for an HDFS owner or group that this machine does not know.
 const NOBODY: u32 = 65534;
 const NAMES_KEPT: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caller {
     pub uid: u32,
     pub gid: u32,
@@ -103,6 +104,13 @@ pub fn user_name(uid: u32) -> String {
 
 pub fn group_name(gid: u32) -> String {
     Group::from_gid(gid.into()).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name)
+}
+
+/// `None` if this machine has no such user.
+pub async fn local_uid(name: &str) -> Option<u32> {
+    let name = name.to_owned();
+    let found = spawn_blocking(move || User::from_name(&name).ok()?.map(|user| user.uid.as_raw()));
+    found.await.ok()?
 }
 
 pub async fn uid_of(name: &str) -> u32 {

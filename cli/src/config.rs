@@ -28,8 +28,27 @@ pub fn parse_command_line() -> anyhow::Result<Cli> {
     Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 
+fn flags_below(command: &Command) -> Vec<&Arg> {
+    command.get_subcommands().flat_map(|its| its.get_arguments().chain(flags_below(its))).collect()
+}
+
+fn with_default(command: Command, name: &str, flag: &Arg, text: &str) -> Command {
+    command.mut_subcommands(|subcommand| {
+        // So that a unit file can say `memloop mount` and no more.
+        let takes_operands = ["mount", "restart"].contains(&subcommand.get_name());
+        let is_it = |arg: &Arg| {
+            arg.get_long() == flag.get_long() || (takes_operands && arg.get_id() == name)
+        };
+        let subcommand = subcommand.mut_args(|arg| match is_it(&arg) {
+            true => arg.default_value(text.to_owned()),
+            false => arg,
+        });
+        with_default(subcommand, name, flag, text)
+    })
+}
+
 fn with_defaults(mut command: Command, file: &TextFile) -> Result<Command, Usage> {
-    let flags = command.get_subcommands().flat_map(Command::get_arguments);
+    let flags = flags_below(&command).into_iter();
     let flags: BTreeMap<_, _> =
         flags.filter_map(|arg| Some((arg.get_long()?.replace('-', "_"), arg.clone()))).collect();
     let mut seen = Vec::new();
@@ -45,17 +64,7 @@ fn with_defaults(mut command: Command, file: &TextFile) -> Result<Command, Usage
         }
         let text =
             checked(flag, value, &file.path).map_err(|why| fault(format!("{key}: {why}")))?;
-        command = command.mut_subcommands(|subcommand| {
-            // So that a unit file can say `memloop mount` and no more.
-            let is_mount = subcommand.get_name() == "mount";
-            let is_it = |arg: &Arg| {
-                arg.get_long() == flag.get_long() || (is_mount && *arg.get_id() == *name)
-            };
-            subcommand.mut_args(|arg| match is_it(&arg) {
-                true => arg.default_value(text.clone()),
-                false => arg,
-            })
-        });
+        command = with_default(command, &name, flag, &text);
         seen.push(name);
     }
     Ok(command)
@@ -109,7 +118,8 @@ mod tests {
         let toml = "\u{feff}memory = '1g'\r\ndisk = 0\r\ncache-dir = 'c'\r\nvariant_share = 0.25\r\n\
                     foreground = true\r\nlisten = '127.0.0.1:1'\r\n";
         let args = mount(toml, &["--memory", "2g"]).unwrap();
-        assert_eq!((args.memory, args.disk, args.variant_share), (Some(2 << 30), Some(0), 0.25));
+        assert_eq!((args.memory, args.variant_share), (Some(2 << 30), 0.25));
+        assert_eq!(args.disk.unwrap().0, [(None, 0)]);
         assert_eq!((args.cache_dir, args.foreground), (Some("/etc/c".into()), true));
     }
 

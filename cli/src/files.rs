@@ -4,9 +4,12 @@ use std::collections::HashSet;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use memloop_cachefs::store::{FileKind, HdfsStore, HdfsUri, Layout, Location, Store, StoreOptions};
+use memloop_cachefs::store::{
+    FileKind, HadoopConf, HdfsStore, HdfsUri, Layout, Listed, Location, MountTable, Store,
+    StoreOptions,
+};
 use memloop_cachefs::{Caller, DATA_DIR, mounts};
 use memloop_proto::{
     Describe, FileInfo, Holder, LocateRequest, PlaceRequest, Placement, Portion, Split, Work,
@@ -89,6 +92,11 @@ pub async fn find_with(
     for path in &args.paths {
         let found = match Location::parse(path).map_err(|error| Usage(error.to_string()))? {
             Location::Hdfs(uri) => in_hdfs(uri, args.hdfs.options()).await,
+            Location::View(uri) => {
+                let trees =
+                    stream::iter(behind_table(&uri)?).then(|uri| in_hdfs(uri, args.hdfs.options()));
+                trees.try_concat().await
+            }
             Location::Directory(path) => in_mount(&path, &left_out).await,
         };
         files.extend(found.with_context(|| path.display().to_string())?);
@@ -132,6 +140,17 @@ pub async fn place<'a>(
     Ok(placed)
 }
 
+/// The trees of HDFS that a path of a mount table stands for.
+pub fn behind_table(uri: &HdfsUri) -> Result<Vec<HdfsUri>> {
+    let table = MountTable::read(&uri.authority, &HadoopConf::from_environment()?)?;
+    let below =
+        table.links.iter().filter(|link| link.from.starts_with(&uri.path) && link.from != uri.path);
+    let mut trees = Vec::from_iter(below.filter_map(|link| link.to.clone()));
+    trees.extend(table.resolve(&uri.path));
+    ensure!(!trees.is_empty(), "no link of the mount table {} leads from it to HDFS", table.name);
+    Ok(trees)
+}
+
 async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     let whole = HdfsUri { path: "/".into(), ..uri };
     let store = HdfsStore::connect(&whole, &options).await?;
@@ -140,7 +159,7 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     let mut paths = Vec::new();
     while let Some((kind, path)) = pending.pop() {
         if kind == FileKind::Directory {
-            let child = |(name, kind)| (kind, path.join(name));
+            let child = |its: Listed| (its.kind, path.join(its.name));
             let children = async {
                 Ok(store.list(me, &path).await?.map_ok(child).try_collect::<Vec<_>>().await?)
             };
@@ -153,7 +172,10 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
         let source = store.open(me, path).await?;
         Ok(File {
             label: format!("{}{}", store.uri().trim_end_matches('/'), path.display()),
-            info: source.version().info(path, &store.own_name()),
+            info: source.version().info(
+                HdfsUri { authority: store.authority().into(), path: path.into() },
+                &store.own_name(),
+            ),
             is_named: path == uri.path,
             mount: None,
             replicas: source.replica_hosts().await?,
@@ -193,7 +215,8 @@ async fn in_mount(path: &Path, left_out: &impl Fn(&Path)) -> Result<Vec<File>> {
     let name = node.status().await?.name;
     describe_all(&root, paths, async |path| {
         let inside = path.strip_prefix(&data).ok().context("it is not under data/")?;
-        let describe = Describe { path: inside.to_str().context("its name is not UTF-8")?.into() };
+        let describe =
+            Describe { path: inside.to_str().context("its name is not UTF-8")?.into(), file: None };
         let answer::Kind::File(info) = node.call(call::Kind::Describe(describe)).await? else {
             bail!("{node} did not describe it");
         };

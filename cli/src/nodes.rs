@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use memloop_cachefs::{Kind, control_client, mounts};
+use memloop_cachefs::{Caller, Kind, control_client, mounts};
 use memloop_net::client::{Client, cause_of};
 use memloop_proto::{
     Answer, ClusterStatus, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus, answer,
@@ -13,7 +13,7 @@ use memloop_proto::{
 };
 use tokio::time::timeout;
 
-use crate::args::ClusterArgs;
+use crate::args::{ClusterArgs, Right};
 
 const ANSWER_TIME: Duration = Duration::from_secs(15);
 /// Fetching one split over a slow link.
@@ -25,9 +25,20 @@ pub struct Coordinator {
     client: Client,
 }
 
+/// The person behind `sudo`, if there is one.
+fn login_name() -> String {
+    let own = memloop_cachefs::user_name(Caller::this_process().uid);
+    std::env::var("SUDO_USER").map_or(own.clone(), |person| format!("{person} as {own}"))
+}
+
 impl Coordinator {
     pub fn of(args: &ClusterArgs) -> Result<Self> {
-        let client = args.access.contact(&args.coordinator)?.client();
+        Coordinator::with(args, Right::Submitter)
+    }
+
+    pub fn with(args: &ClusterArgs, right: Right) -> Result<Self> {
+        let contact = args.access.contact(&args.coordinator, right)?;
+        let client = contact.claiming(login_name()).client();
         Ok(Coordinator { address: args.coordinator.clone(), client })
     }
 
@@ -70,6 +81,16 @@ impl Coordinator {
         Ok(nodes.iter().map(|node| self.node(node.id, &node.name)).collect())
     }
 
+    /// Those that are named, or else all.
+    pub async fn chosen(&self, names: &[String]) -> Result<Vec<Node>> {
+        let mut nodes = if names.is_empty() { self.nodes().await? } else { Vec::new() };
+        for name in names {
+            nodes.extend(self.named(name).await?);
+        }
+        ensure!(!nodes.is_empty(), "no node is attached to the coordinator; name a mountpoint");
+        Ok(nodes)
+    }
+
     pub fn node(&self, id: u32, name: &str) -> Node {
         Node::Remote { coordinator: Box::new(self.clone()), id, name: name.to_owned() }
     }
@@ -109,7 +130,7 @@ impl Node {
                 let send = move || control_client::call(&mountpoint, &call.into());
                 let answer = tokio::task::spawn_blocking(send).await?;
                 answer
-                    .with_context(|| format!("{self} does not answer; if it has died, mount again"))
+                    .with_context(|| format!("{self} does not answer; if it has died, wait for it to come back, or mount again"))
             }
             Node::Remote { coordinator, id, .. } => {
                 let request = ForwardRequest { node_id: id, call: Some(call.into()) };

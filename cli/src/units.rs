@@ -1,7 +1,9 @@
 //! Values as people write them. Each error completes "invalid value 'X' for '--flag': ".
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use memloop_cachefs::MOST_DISKS;
 use memloop_net::client::Contact;
 use memloop_net::listen::Listen;
 
@@ -20,6 +22,43 @@ pub fn size(text: &str) -> Result<u64, String> {
         Ok(_) => Err("it is under 4KiB; is the unit missing?".into()),
         Err(_) => Err("write a size such as 512MiB, 4g or 50GB".into()),
     }
+}
+
+/// Each cache disk's directory and limit. `None` stands for `--cache-dir`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Disks(pub Vec<(Option<PathBuf>, u64)>);
+
+pub fn disks(text: &str) -> Result<Disks, String> {
+    if !text.contains('=') {
+        return Ok(Disks(vec![(None, size(text)?)]));
+    }
+    let mut disks = Vec::new();
+    for one in text.split(',') {
+        let (directory, limit) = match one.rsplit_once('=') {
+            Some((directory, limit)) => (Some(PathBuf::from(directory.trim())), limit),
+            None => (None, one),
+        };
+        let limit = size(limit).map_err(|why| format!("in '{one}', {why}"))?;
+        if directory.as_ref().is_some_and(|directory| directory.is_relative()) {
+            return Err(format!("in '{one}', write the directory from the root"));
+        } else if disks.iter().any(|(known, _)| *known == directory) {
+            return Err(format!("'{one}' is for a disk that has a size already"));
+        }
+        disks.push((directory, limit));
+        if disks.iter().filter(|(directory, _)| directory.is_some()).count() >= MOST_DISKS {
+            return Err(format!("the most is {} disks beside --cache-dir", MOST_DISKS - 1));
+        }
+    }
+    Ok(Disks(disks))
+}
+
+pub fn rate(text: &str) -> Result<u64, String> {
+    let bytes = size(text.trim().trim_end_matches("/s"))?;
+    Some(bytes).filter(|&bytes| bytes > 0).ok_or("a rate of 0 would fetch nothing".into())
+}
+
+pub fn lifetime(text: &str) -> Result<Duration, String> {
+    time_from(Duration::from_secs(1), text)
 }
 
 pub fn block_size(text: &str) -> Result<u64, String> {

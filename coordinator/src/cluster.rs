@@ -1,14 +1,16 @@
 //! The attached nodes, their splits and tasks, the loops, and the calls on their way to the nodes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use memloop_proto::{
-    Activity, BadKey, ClusterStatus, ContentKey, Heartbeat, Holder, Holders, Holds, JobAdvice,
-    JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest, LoopDeclaration,
-    NodeStatus, PlaceAnswer, PlaceRequest, SplitId,
+    Activity, Answer, BadKey, Call, ClusterStatus, ContentKey, Heartbeat, Holder, Holders, Holds,
+    JobAdvice, JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest, LoopDeclaration,
+    NodeStatus, PlaceAnswer, PlaceRequest, Rule, RuleStatus, Rules, SplitId,
 };
+use parking_lot::RwLock;
+use tonic::Status;
 
 use crate::catalog::{Catalog, NodeId};
 use crate::jobs::Jobs;
@@ -16,6 +18,7 @@ use crate::loops::Loops;
 use crate::outbox::Outbox;
 use crate::recognise::Recogniser;
 use crate::repeats::Repeats;
+use crate::rules::Kept;
 use crate::samples::Samples;
 use crate::scheduler::{self, Candidate};
 use crate::tasks::TaskBoard;
@@ -53,12 +56,24 @@ pub struct Cluster {
     pub tasks: TaskBoard,
     jobs: Jobs,
     samples: Samples,
+    pub rules: Arc<Rules>,
+    /// By rule.
+    kept: HashMap<u32, Kept>,
     last_node: u32,
+}
+
+/// Sends a call to a node, and waits for its answer.
+pub async fn call(cluster: &RwLock<Cluster>, node: NodeId, call: Call) -> tonic::Result<Answer> {
+    let gone = || Status::not_found("the node has left the cluster");
+    let behind = || Status::resource_exhausted("the node has too many calls unanswered");
+    let answer = cluster.write().nodes.get_mut(&node).ok_or_else(gone)?.outbox.call(call);
+    answer.ok_or_else(behind)?.await.map_err(|_| gone())
 }
 
 impl Cluster {
     pub fn attach(&mut self, outbox: Outbox) -> NodeId {
         self.last_node += 1;
+        outbox.tell_rules(&self.rules);
         outbox.tell(&self.loops.holds().into());
         let node = Node { status: NodeStatus::default(), outbox };
         self.nodes.insert(NodeId(self.last_node), node);
@@ -95,18 +110,79 @@ impl Cluster {
         Ok(())
     }
 
-    pub fn outbox_of(&mut self, id: NodeId) -> Option<&mut Outbox> {
-        Some(&mut self.nodes.get_mut(&id)?.outbox)
+    /// Empty if the node has left.
+    pub fn name_of(&self, id: NodeId) -> &str {
+        self.nodes.get(&id).map_or("", |node| &node.status.name)
+    }
+
+    /// The nodes that are not bypassed.
+    pub fn serving(&self) -> Vec<NodeId> {
+        candidates(&self.nodes, &[]).iter().map(|node| node.id).collect()
+    }
+
+    pub fn is_cached(&self, split: SplitId) -> bool {
+        let serves = |id| self.nodes.get(&id).is_some_and(|node| !node.status.bypassed);
+        self.catalog.holdings(split).iter().any(|holding| serves(holding.node))
+    }
+
+    /// What a rule kept that is gone now ages like any other data.
+    pub fn set_rules(&mut self, rules: Vec<Rule>) {
+        let (ids, before) =
+            (HashSet::<_>::from_iter(rules.iter().map(|rule| rule.id)), self.kept.len());
+        self.kept.retain(|id, _| ids.contains(id));
+        self.rules = Arc::new(Rules { rules });
+        self.nodes.values().for_each(|node| node.outbox.tell_rules(&self.rules));
+        if self.kept.len() < before {
+            self.follow_kept(Vec::new());
+        }
+    }
+
+    /// The files that all rules but this one keep.
+    pub fn kept_beside(&self, rule: u32) -> usize {
+        self.kept.iter().filter(|(id, _)| **id != rule).map(|(_, kept)| kept.files.len()).sum()
+    }
+
+    /// Releases the files that the rule has kept so far, and keeps no more.
+    pub fn keep(&mut self, rule: u32, kept: Kept) {
+        if self.rules.rules.iter().any(|its| its.id == rule) {
+            let old = self.kept.insert(rule, kept).unwrap_or_default().files;
+            if old != self.kept[&rule].files {
+                self.follow_kept(old.into_keys().collect());
+            }
+        }
+    }
+
+    pub fn note_fault(&mut self, rule: u32, fault: String) {
+        if self.rules.rules.iter().any(|its| its.id == rule) {
+            self.kept.entry(rule).or_default().fault = fault;
+        }
+    }
+
+    fn follow_kept(&mut self, gone: Vec<ContentKey>) {
+        let kept = self.kept.values().flat_map(|kept| kept.files.keys().copied());
+        let holds = self.loops.keep(kept.collect(), gone);
+        self.tell_all(Some(holds));
+    }
+
+    pub fn rule_statuses(&self) -> Vec<RuleStatus> {
+        let status = |rule: &Rule| {
+            let kept =
+                self.kept.get(&rule.id).map(|kept| kept.status(|split| self.is_cached(split)));
+            RuleStatus { rule: Some(rule.clone()), ..kept.unwrap_or_default() }
+        };
+        self.rules.rules.iter().map(status).collect()
     }
 
     pub fn refusal_of(&self, declaration: &LoopDeclaration) -> Option<String> {
         self.loops.refusal(declaration)
     }
 
-    pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<(), BadKey> {
+    /// Returns how many files the nodes are told to free.
+    pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<usize, BadKey> {
         let change = self.loops.declare(declaration, Instant::now())?;
+        let freed = change.as_ref().map_or(0, |holds| holds.release.len());
         self.tell_all(change);
-        Ok(())
+        Ok(freed)
     }
 
     pub fn submit(&mut self, job: &JobSubmission) -> Result<JobAdvice, BadKey> {
@@ -175,6 +251,7 @@ impl Cluster {
             tasks: self.tasks.running().cloned().collect(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             ended_loops: self.loops.ended(),
+            ..ClusterStatus::default()
         }
     }
 

@@ -9,7 +9,7 @@ use memloop_proto::coordinator_server::Coordinator;
 use memloop_proto::{
     Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobAdvice,
     JobProgress, JobRef, JobReport, JobSubmission, LevelReport, LocateAnswer, LocateRequest,
-    LoopDeclaration, PlaceAnswer, PlaceRequest, Tasks,
+    LoopDeclaration, PlaceAnswer, PlaceRequest, Rule, RuleRef, RuleStatuses, Tasks, quoted,
 };
 use parking_lot::RwLock;
 use tokio_stream::{Stream, StreamExt};
@@ -18,6 +18,8 @@ use tonic::{Request, Response, Result, Status, Streaming};
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
 use crate::outbox::Outbox;
+use crate::rights::Peer;
+use crate::rules::Rules;
 
 const FEW_CHANGES: usize = 100;
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -25,6 +27,8 @@ const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Service {
     pub cluster: Arc<RwLock<Cluster>>,
+    pub rules: Arc<Rules>,
+    pub has_operator_secret: bool,
     pub node_timeout: Duration,
     /// Held while a long heartbeat is entered in the catalog.
     pub long_turn: Arc<tokio::sync::Mutex<()>>,
@@ -96,12 +100,14 @@ impl Coordinator for Service {
         &self,
         request: Request<Streaming<Heartbeat>>,
     ) -> Result<Response<Self::AttachStream>> {
+        let peer = Peer::of(&request);
+        peer.check_operator()?;
         let mut stream = request.into_inner();
         let first = self.next_heartbeat(&mut stream).await?;
         let Some(name) = first.status.as_ref().map(|s| &s.name).filter(|n| !n.is_empty()) else {
             return Err(Status::invalid_argument("the first heartbeat must name the node"));
         };
-        tracing::info!(?name, "node attached");
+        tracing::info!(?name, "node attached, as {peer}");
         let (outbox, commands) = Outbox::open();
         let mut cluster = self.cluster.write();
         let id = cluster.attach(outbox);
@@ -114,7 +120,10 @@ impl Coordinator for Service {
     }
 
     async fn status(&self, _: Request<Empty>) -> Result<Response<ClusterStatus>> {
-        self.timed("status", || Ok(self.cluster.read().status()))
+        let has_operator_secret = self.has_operator_secret;
+        self.timed("status", || {
+            Ok(ClusterStatus { has_operator_secret, ..self.cluster.read().status() })
+        })
     }
 
     async fn place(&self, request: Request<PlaceRequest>) -> Result<Response<PlaceAnswer>> {
@@ -127,16 +136,21 @@ impl Coordinator for Service {
 
     async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
         self.timed("declare", || {
+            let (peer, name) = (Peer::of(&request), quoted(&request.get_ref().name));
             let (declaration, mut cluster) = (request.into_inner(), self.cluster.write());
-            match cluster.refusal_of(&declaration) {
-                Some(why) => Err(Status::resource_exhausted(why)),
-                None => cluster.declare(declaration).map(|()| Empty {}).map_err(invalid),
+            if let Some(why) = cluster.refusal_of(&declaration) {
+                return Err(Status::resource_exhausted(why));
             }
+            if let freed @ 1.. = cluster.declare(declaration).map_err(invalid)? {
+                peer.log(&format!("the loop {name} frees {freed} file(s)"));
+            }
+            Ok(Empty {})
         })
     }
 
     async fn level(&self, request: Request<LevelReport>) -> Result<Response<Tasks>> {
         self.timed("level", || {
+            Peer::of(&request).check_operator()?;
             let (report, mut cluster) = (request.into_inner(), self.cluster.write());
             report.tasks.iter().for_each(|task| cluster.note_task(&task.job));
             Ok(Tasks { tasks: cluster.tasks.hear(report, Instant::now()) })
@@ -161,11 +175,34 @@ impl Coordinator for Service {
     }
 
     async fn forward(&self, request: Request<ForwardRequest>) -> Result<Response<Answer>> {
-        let ForwardRequest { node_id, call } = request.into_inner();
-        let gone = || Status::not_found("the node has left the cluster");
-        let behind = || Status::resource_exhausted("the node has too many calls unanswered");
-        let call = call.unwrap_or_default();
-        let answer = self.cluster.write().outbox_of(NodeId(node_id)).ok_or_else(gone)?.call(call);
-        answer.ok_or_else(behind)?.await.map(Response::new).map_err(|_| gone())
+        let (peer, ForwardRequest { node_id, call }) = (Peer::of(&request), request.into_inner());
+        let (node, call) = (NodeId(node_id), call.unwrap_or_default());
+        if let Some(change) = call.change() {
+            let change = format!("on node {}, {change}", quoted(self.cluster.read().name_of(node)));
+            peer.check_may(&change)?;
+            peer.log(&change);
+        } else if call.is_for_operators() {
+            peer.check_operator()?;
+        }
+        crate::cluster::call(&self.cluster, node, call).await.map(Response::new)
+    }
+
+    async fn add_rule(&self, request: Request<Rule>) -> Result<Response<Rule>> {
+        let peer = Peer::of(&request);
+        peer.check_may(&format!("add a rule: {}", request.get_ref().describe()))?;
+        // It goes on if the caller hangs up, so that what is stored is also obeyed and logged.
+        let added = tokio::spawn(self.rules.clone().add(request.into_inner(), peer));
+        added.await.map_err(|panic| Status::internal(panic.to_string()))?.map(Response::new)
+    }
+
+    async fn remove_rule(&self, request: Request<RuleRef>) -> Result<Response<Rule>> {
+        let (peer, id) = (Peer::of(&request), request.get_ref().id);
+        peer.check_may(&format!("remove rule {id}"))?;
+        let removed = tokio::spawn(self.rules.clone().remove(id, peer));
+        removed.await.map_err(|panic| Status::internal(panic.to_string()))?.map(Response::new)
+    }
+
+    async fn list_rules(&self, _: Request<Empty>) -> Result<Response<RuleStatuses>> {
+        self.timed("rules", || Ok(RuleStatuses { rules: self.cluster.read().rule_statuses() }))
     }
 }

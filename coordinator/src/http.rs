@@ -1,7 +1,7 @@
 //! The cluster over plain HTTP: the calls as JSON, and Prometheus metrics.
 
 use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{Extensions, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -19,8 +19,9 @@ pub fn routes(service: Service) -> Router {
     let place = async |State(service): State<Service>, Json(request)| {
         as_json(service.place(tonic::Request::new(request)).await)
     };
-    let declare = async |State(service): State<Service>, Json(request)| {
-        as_json(service.declare(tonic::Request::new(request)).await)
+    let declare = async |State(service): State<Service>, origin: Extensions, Json(request)| {
+        let request = tonic::Request::from_parts(Default::default(), origin, request);
+        as_json(service.declare(request).await)
     };
     let submit = async |State(service): State<Service>, Json(request)| {
         as_json(service.submit(tonic::Request::new(request)).await)
@@ -34,6 +35,9 @@ pub fn routes(service: Service) -> Router {
     let explain = async |State(service): State<Service>, Query(job)| {
         as_json(service.explain(tonic::Request::new(job)).await)
     };
+    let rules = async |State(service): State<Service>| {
+        as_json(service.list_rules(tonic::Request::new(Empty {})).await)
+    };
     let activity = async |State(service): State<Service>| Json(service.cluster.read().activity());
     Router::new()
         .route("/v1/status", get(status))
@@ -45,6 +49,7 @@ pub fn routes(service: Service) -> Router {
         .route("/v1/timeline.svg", get(drawing))
         .route("/v1/explain", get(explain))
         .route("/v1/activity", get(activity))
+        .route("/v1/rules", get(rules))
         .route("/metrics", get(scrape))
         .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
         .with_state(service)

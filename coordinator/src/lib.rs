@@ -1,6 +1,6 @@
 //! The coordinator: which node caches which split, and where each task should run.
 //!
-//! All of its state is soft. Nodes report everything again when they reconnect, so a restart
+//! It stores only the operators' rules. Nodes report the rest again when they reconnect, so a restart
 //! loses nothing, and no read or write ever waits for it.
 
 mod catalog;
@@ -13,12 +13,15 @@ mod outbox;
 mod page;
 mod recognise;
 mod repeats;
+mod rights;
+mod rules;
 mod samples;
 mod scheduler;
 mod server;
 mod tasks;
 pub mod timeline;
 
+pub use rights::Secrets;
 pub use server::{Options, ServeError, Server, Tls};
 
 fn epoch_millis() -> u64 {

@@ -1,8 +1,8 @@
 //! The declared loops, and the data that they hold. No I/O.
 //!
 //! A key is released when the last loop that held it drops it. A coordinator that has restarted
-//! has seen no loop hold anything, and so releases nothing. What recognised loops hold is joined
-//! to this, but they release only the keys that they name.
+//! has seen no loop hold anything, and so releases nothing. What recognised loops and rules hold is
+//! joined to this, but they release only the keys that they name.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -50,6 +50,8 @@ pub struct Loops {
     by_id: HashMap<String, Loop>,
     ended: VecDeque<LoopStatus>,
     recognised: Held,
+    /// By rules.
+    kept: Keys,
     /// Of all loops, as the nodes were last told.
     told: Held,
 }
@@ -117,6 +119,12 @@ impl Loops {
         self.settle(spent)
     }
 
+    /// The same, for what rules keep.
+    pub fn keep(&mut self, kept: Keys, gone: Vec<ContentKey>) -> Holds {
+        self.kept = kept;
+        self.settle(gone).unwrap_or_else(|| self.holds())
+    }
+
     pub fn note_end(&mut self, status: LoopStatus) {
         self.ended.push_front(status);
         self.ended.truncate(ENDED_KEPT);
@@ -133,7 +141,7 @@ impl Loops {
             held.invariant.extend(&one.held.invariant);
             held.dependent.extend(&one.held.dependent);
         }
-        unwanted.retain(|key| !held.has(key));
+        unwanted.retain(|key| !held.has(key) && !self.kept.contains(key));
         if held == self.told && unwanted.is_empty() {
             return None;
         }
@@ -142,7 +150,8 @@ impl Loops {
     }
 
     pub fn holds(&self) -> Holds {
-        let (invariant, dependent) = (as_text(&self.told.invariant), as_text(&self.told.dependent));
+        let (invariant, dependent) =
+            (as_text(self.told.invariant.union(&self.kept)), as_text(&self.told.dependent));
         Holds { invariant, dependent, release: Vec::new() }
     }
 

@@ -1,12 +1,12 @@
 //! What is on its way to one node.
 //!
-//! Invariant: it stays bounded even if the node never reads. Newer holds take the place of those
+//! Invariant: it stays bounded even if the node never reads. Newer holds or rules take the place of those
 //! that have not been sent, and a call is refused while too many are unanswered.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use memloop_proto::{Answer, Call, Command, Holds, Outcome};
+use memloop_proto::{Answer, Call, Command, Holds, Outcome, Rules};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -22,6 +22,7 @@ struct Unsent {
     holds: Option<Arc<Holds>>,
     /// What was released by the holds that it has replaced.
     release: HashSet<String>,
+    rules: Option<Arc<Rules>>,
 }
 
 impl Unsent {
@@ -37,8 +38,9 @@ impl Unsent {
 
 enum Item {
     Call(u64, Box<Call>),
-    /// Stands for whatever is unsent when its turn comes.
+    /// Each stands for whatever is unsent when its turn comes.
     Holds,
+    Rules,
 }
 
 pub struct Outbox {
@@ -56,7 +58,11 @@ impl Outbox {
         let outbox =
             Outbox { items, unsent: unsent.clone(), unanswered: HashMap::new(), last_call: 0 };
         let commands = UnboundedReceiverStream::new(queue).map(move |item| match item {
-            Item::Call(id, call) => Command { id, call: Some(*call), holds: None },
+            Item::Call(id, call) => Command { id, call: Some(*call), ..Command::default() },
+            Item::Rules => Command {
+                rules: unsent.lock().rules.take().map(Arc::unwrap_or_clone),
+                ..Command::default()
+            },
             Item::Holds => Command { holds: unsent.lock().take(), ..Command::default() },
         });
         (outbox, commands)
@@ -71,6 +77,12 @@ impl Outbox {
             }
             // A node that has gone is told again when it comes back.
             None => _ = self.items.send(Item::Holds),
+        }
+    }
+
+    pub fn tell_rules(&self, rules: &Arc<Rules>) {
+        if self.unsent.lock().rules.replace(rules.clone()).is_none() {
+            let _ = self.items.send(Item::Rules);
         }
     }
 

@@ -1,27 +1,29 @@
-//! One port for gRPC and HTTP, and the secret and the TLS that guard both.
+//! One port for gRPC and HTTP, and the secrets and the TLS that guard both.
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::middleware;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
-use memloop_net::client::{MOST_PEM_MIB, Secret};
+use memloop_net::client::MOST_PEM_MIB;
 use memloop_net::listen::Listen;
 use memloop_proto::MAX_MESSAGE_BYTES;
 use memloop_proto::coordinator_server::CoordinatorServer;
 use memloop_text::small_file;
-use subtle::ConstantTimeEq;
+use parking_lot::RwLock;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 
+use crate::cluster::Cluster;
 use crate::grpc::Service;
+use crate::rights::{Secrets, guard};
+use crate::rules::{Book, Rules};
 use crate::{http, page};
 
 /// Two PEM files.
@@ -32,7 +34,9 @@ pub struct Tls {
 
 pub struct Options {
     pub listen: Listen,
-    pub secret: Option<Secret>,
+    pub secrets: Secrets,
+    /// Where the rules are stored. Without it there can be none.
+    pub state_dir: Option<PathBuf>,
     pub tls: Option<Tls>,
     /// Allows an address other than loopback without a secret.
     pub insecure: bool,
@@ -51,6 +55,8 @@ pub enum ServeError {
     Listen(Listen, io::Error),
     #[error("cannot serve TLS with {0} and {1}: {2}")]
     Tls(String, String, io::Error),
+    #[error("cannot use the state directory {0}: {1}")]
+    State(String, io::Error),
 }
 
 pub struct Server {
@@ -74,8 +80,8 @@ impl Tls {
 
 impl Server {
     pub async fn bind(options: Options) -> Result<Self, ServeError> {
-        let Options { listen, secret, tls, insecure, node_timeout } = options;
-        let listen = match secret.is_some() || insecure {
+        let Options { listen, secrets, state_dir, tls, insecure, node_timeout } = options;
+        let listen = match secrets.submitters.is_some() || insecure {
             true => listen,
             false => listen.clone().on_loopback().ok_or(ServeError::Unguarded(listen))?,
         };
@@ -84,8 +90,15 @@ impl Server {
             None => None,
         };
         let listeners = listen.bind().map_err(|error| ServeError::Listen(listen.clone(), error))?;
-        let (cluster, long_turn, calls) = Default::default();
-        let service = Service { cluster, node_timeout, long_turn, calls };
+        let open = |dir: PathBuf| {
+            Book::open(&dir).map_err(|error| ServeError::State(dir.display().to_string(), error))
+        };
+        let cluster = Arc::new(RwLock::new(Cluster::default()));
+        let rules = Rules::start(state_dir.map(open).transpose()?, &cluster);
+        let (has_operator_secret, (long_turn, calls)) =
+            (secrets.operators.is_some(), Default::default());
+        let service =
+            Service { cluster, rules, has_operator_secret, node_timeout, long_turn, calls };
         tokio::spawn(service.clone().expire());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -93,7 +106,7 @@ impl Server {
             .into_axum_router()
             .merge(http::routes(service))
             .fallback(async || StatusCode::NOT_FOUND)
-            .layer(middleware::from_fn_with_state(secret, guard))
+            .layer(middleware::from_fn_with_state(secrets, guard))
             .merge(page::routes());
         Ok(Server { listen, listeners, tls, router })
     }
@@ -124,27 +137,12 @@ async fn serve_on(
     tls: Option<RustlsConfig>,
     router: Router,
 ) -> io::Result<()> {
-    let (server, routes) = (axum_server::from_tcp(listener)?, router.into_make_service());
+    let (server, routes) = (
+        axum_server::from_tcp(listener)?,
+        router.into_make_service_with_connect_info::<SocketAddr>(),
+    );
     match tls.map(RustlsAcceptor::new) {
         Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
         None => server.acceptor(NoDelayAcceptor).serve(routes).await,
-    }
-}
-
-async fn guard(State(secret): State<Option<Secret>>, request: Request, next: Next) -> Response {
-    const REFUSAL: &str = "the coordinator needs its shared secret; give --secret-file";
-    let headers = request.headers();
-    let value_of = |name| headers.get(name).map_or(&[][..], |value| value.as_bytes());
-    let offered = value_of(header::AUTHORIZATION);
-    let is_grpc = value_of(header::CONTENT_TYPE).starts_with(b"application/grpc");
-    let length = str::from_utf8(value_of(header::CONTENT_LENGTH)).ok().and_then(|n| n.parse().ok());
-    match secret.is_none_or(|secret| secret.header().ct_eq(offered).into()) {
-        false if is_grpc => tonic::Status::unauthenticated(REFUSAL).into_http(),
-        false => (StatusCode::UNAUTHORIZED, REFUSAL).into_response(),
-        true if length > Some(MAX_MESSAGE_BYTES) => {
-            let refusal = format!("a message is at most {} MiB", MAX_MESSAGE_BYTES >> 20);
-            (StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response()
-        }
-        true => next.run(request).await,
     }
 }

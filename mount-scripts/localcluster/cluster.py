@@ -143,8 +143,10 @@ class Cluster:
     def kill(self, name: str) -> None:
         """Kills one daemon, such as `coordinator` or `worker1-mount`."""
         daemon = self.daemons.pop(name)
+        children = processes.children(daemon.pid) if name.endswith("-mount") else []
         daemon.kill()
         daemon.wait()
+        processes.kill_and_wait(children)
 
     def start_coordinator(self) -> None:
         listen = ["--listen", self.addresses["coordinator"]]

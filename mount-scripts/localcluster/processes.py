@@ -6,6 +6,7 @@ YARN's containers too, which leave their parent's session, and it cannot match a
 
 import os
 import re
+import select
 import signal
 import subprocess
 import time
@@ -49,3 +50,17 @@ def detach_mounts(root: Path) -> None:
         path = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), escaped)
         if kind == "fuse.memloop" and Path(path).is_relative_to(root):
             subprocess.run(["fusermount3", "-uz", path], check=True)
+
+
+def children(pid: int) -> list[int]:
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for one in lists for child in one.read_text().split()]
+
+
+def kill_and_wait(pids: list[int]) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            process = os.pidfd_open(pid)
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+            select.select([process], [], [], 30)
+            os.close(process)

@@ -68,13 +68,24 @@ impl fmt::Debug for Secret {
     }
 }
 
-#[derive(Clone)]
-pub struct Credentials(Option<Secret>);
+/// The metadata in which a client says who runs it. Nothing checks that.
+pub const CLAIMED_USER: &str = "memloop-user-bin";
+
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    secret: Option<Secret>,
+    user: Option<String>,
+}
 
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: tonic::Request<()>) -> tonic::Result<tonic::Request<()>> {
-        if let Some(Secret(header)) = &self.0 {
+        if let Some(Secret(header)) = &self.secret {
             request.metadata_mut().insert("authorization", header.clone());
+        }
+        if let Some(user) = &self.user {
+            request
+                .metadata_mut()
+                .insert_bin(CLAIMED_USER, MetadataValue::from_bytes(user.as_bytes()));
         }
         Ok(request)
     }
@@ -85,7 +96,7 @@ impl Interceptor for Credentials {
 pub struct Contact {
     address: String,
     endpoint: Endpoint,
-    secret: Option<Secret>,
+    credentials: Credentials,
 }
 
 /// What went wrong with a call, such as a certificate that is not trusted.
@@ -137,7 +148,17 @@ impl Contact {
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_INTERVAL);
-        Ok(Contact { address: address.to_owned(), endpoint, secret })
+        Ok(Contact {
+            address: address.to_owned(),
+            endpoint,
+            credentials: Credentials { secret, user: None },
+        })
+    }
+
+    /// For the coordinator's log.
+    pub fn claiming(mut self, user: String) -> Self {
+        self.credentials.user = Some(user);
+        self
     }
 
     pub fn address(&self) -> &str {
@@ -146,8 +167,7 @@ impl Contact {
 
     /// A client that connects at its first call, and again after a fault.
     pub fn client(&self) -> Client {
-        let credentials = Credentials(self.secret.clone());
-        CoordinatorClient::with_interceptor(self.endpoint.connect_lazy(), credentials)
+        CoordinatorClient::with_interceptor(self.endpoint.connect_lazy(), self.credentials.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 }

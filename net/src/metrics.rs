@@ -9,7 +9,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use memloop_proto::NodeStatus;
+use memloop_proto::{DiskStatus, NodeStatus, TenantStatus};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -44,9 +44,7 @@ impl Scrape {
             scrape.gauge(name, help, each(value).map(|(labels, value)| (labels, value as f64)));
         }
         for (name, help, value) in COUNTERS {
-            let family = Family::<Labels, Counter>::default();
-            each(value).for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));
-            scrape.0.register(name, help, family);
+            scrape.counter(name, help, each(value));
         }
         let mut cached = Vec::new();
         for node in nodes {
@@ -60,7 +58,63 @@ impl Scrape {
             }
         }
         scrape.gauge("cached_bytes", "What each region has in each tier", cached);
+        scrape.disks(nodes);
+        scrape.tenants(nodes);
         scrape
+    }
+
+    fn disks(&mut self, nodes: &[NodeStatus]) {
+        let each = |value: fn(&DiskStatus) -> u64| {
+            let disks =
+                nodes.iter().flat_map(|node| node.disks.iter().map(move |disk| (node, disk)));
+            disks.map(move |(node, disk)| {
+                (
+                    vec![("node", node.name.clone()), ("disk", disk.directory.clone())],
+                    value(disk) as f64,
+                )
+            })
+        };
+        self.gauge(
+            "cache_disk_used_bytes",
+            "What each cache disk holds",
+            each(|its| its.used_bytes),
+        );
+        self.gauge(
+            "cache_disk_failed",
+            "1 if it is out of use",
+            each(|its| (!its.fault.is_empty()).into()),
+        );
+    }
+
+    /// Summed over the nodes, so that there are no more series than quotas.
+    fn tenants(&mut self, nodes: &[NodeStatus]) {
+        let tenants = TenantStatus::summed(nodes);
+        let each = |value: fn(&TenantStatus) -> u64| {
+            tenants.iter().map(move |its| (vec![("tenant", its.name.clone())], value(its)))
+        };
+        let level = |value| each(value).map(|(labels, value)| (labels, value as f64));
+        self.gauge(
+            "tenant_memory_bytes",
+            "What a tenant has in memory",
+            level(|its| its.memory_bytes),
+        );
+        self.gauge("tenant_disk_bytes", "What a tenant has on disk", level(|its| its.disk_bytes));
+        self.counter(
+            "tenant_hit_bytes",
+            "What a tenant got from the cache",
+            each(|its| its.hit_bytes),
+        );
+        self.counter(
+            "tenant_miss_bytes",
+            "What a tenant got from the store",
+            each(|its| its.miss_bytes),
+        );
+    }
+
+    fn counter(&mut self, name: &str, help: &str, values: impl Iterator<Item = (Labels, u64)>) {
+        let family = Family::<Labels, Counter>::default();
+        values.for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));
+        self.0.register(name, help, family);
     }
 
     pub fn gauge(

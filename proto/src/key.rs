@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::Split;
 
 /// One version of one file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct ContentKey([u8; 16]);
 
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +40,20 @@ impl ContentKey {
 
     pub fn split(self, index: u32) -> SplitId {
         SplitId { key: self, index }
+    }
+}
+
+impl From<ContentKey> for String {
+    fn from(key: ContentKey) -> String {
+        key.to_string()
+    }
+}
+
+impl TryFrom<String> for ContentKey {
+    type Error = BadKey;
+
+    fn try_from(text: String) -> Result<Self, BadKey> {
+        text.parse()
     }
 }
 

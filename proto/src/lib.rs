@@ -1,12 +1,16 @@
 //! The contract between MemLoop's nodes, coordinator and clients, and the ids that they share.
 
+mod calls;
 mod key;
 mod reads;
+mod rules;
 mod tasks;
 
+pub use calls::quoted;
 pub use generated::*;
 pub use key::{BadKey, ContentKey, SplitId};
 pub use reads::Miss;
+pub use rules::{Action, is_same_store};
 pub use tasks::{attempt_name, task_name};
 
 #[allow(clippy::large_enum_variant)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from localcluster import cluster as clusters
 from localcluster.client import Client
 from localcluster.spec import ADAPTER_JAR, Spec
-from support import NOBODY, acting_as, eventually
+from support import NOBODY, acting_as, eventually, supervisor_of
 
 from . import TODAY
 from .facts import types, values
@@ -98,7 +98,11 @@ class Mixed:
         for worker, build in zip(self.workers, builds, strict=True):
             self._restart(f"{worker.name}-mount", worker, build, memory)
         pids = {self.cluster.daemons[f"{worker.name}-mount"].pid for worker in self.workers}
-        eventually(lambda: pids == {node["pid"] for node in self.status()["nodes"]}, 60)
+        eventually(lambda: pids == self._mount_processes(), 60)
+
+    def _mount_processes(self):
+        with suppress(FileNotFoundError):
+            return {supervisor_of(node["pid"]) for node in self.status()["nodes"]}
 
     def status(self):
         return self.cluster.get("coordinator", "/v1/status")

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use memloop_proto::Tier;
-
+use super::state::Tier;
 use super::tier::Tiers;
 use crate::{Error, Result};
 
@@ -32,10 +31,10 @@ impl Bypass {
     pub async fn set(self: &Arc<Self>, on: bool, tiers: &Tiers) -> Result<()> {
         self.on.store(on, SeqCst);
         let bypass = self.clone();
-        match tiers.call(Tier::Disk, move || bypass.record()).await {
+        match tiers.call(Tier::FIRST_DISK, move || bypass.record()).await {
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 let bypass = self.clone();
-                tiers.executors.disk.submit(Box::new(move || {
+                tiers.executors.of(Tier::FIRST_DISK).submit(Box::new(move || {
                     if let Err(error) = bypass.record() {
                         tracing::warn!("{}", bypass.unrecorded(error));
                     }

@@ -1,4 +1,4 @@
-//! Watches the disk's health. One that is slow is suspect until it answers. One that fails, fills up
+//! Watches each disk's health. One that is slow is suspect until it answers. One that fails, fills up
 //! or stays silent is taken out of use, and back into use once it is sound.
 
 use std::fs::{self, File};
@@ -7,11 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use memloop_proto::Tier;
 use tokio::time::{sleep, timeout};
 
 use super::shared::Shared;
-use super::state::{Fault, Health, PAGE};
+use super::state::{Fault, Health, PAGE, Tier};
 use super::tier::DEADLINE_POLL;
 
 /// The kernel reads hits without the daemon, which would so never hear of their errors.
@@ -22,14 +21,14 @@ const FIRST_REST: Duration = Duration::from_secs(2);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
 /// Never returns.
-pub async fn watch_deadlines(shared: Arc<Shared>) {
-    let executors = &shared.tiers.executors;
+pub async fn watch_deadlines(shared: Arc<Shared>, disk: Tier) {
+    let (executors, name) = (&shared.tiers.executors, name_of(&shared, disk));
     loop {
         sleep(DEADLINE_POLL).await;
-        let is_overdue = shared.tiers.is_disk_overdue();
-        let longest = executors.disk.longest_call().max(executors.slow_disk.longest_call());
+        let is_overdue = shared.tiers.is_overdue(disk);
+        let longest = executors.of(disk).longest_call().max(executors.slow(disk).longest_call());
         let changed = shared.with(|state| {
-            let health = match state.health() {
+            let health = match state.health(disk) {
                 Health::OutOfUse { is_full: false, .. } => return None,
                 _ if longest >= LONGEST_CALL => {
                     let why = format!("no answer in {} s", LONGEST_CALL.as_secs());
@@ -39,57 +38,66 @@ pub async fn watch_deadlines(shared: Arc<Shared>) {
                 Health::Suspect if !is_overdue => Health::Healthy,
                 _ => return None,
             };
-            state.disk().set_health(health.clone());
+            state.disk().set_health(disk, health.clone());
             // `watch_errors` may be waiting for this disk itself.
-            state.disk().clear();
+            state.disk().clear(disk);
             Some(health)
         });
         match changed {
-            Some(Health::Healthy) => tracing::info!("the disk tier answers again"),
-            Some(Health::OutOfUse { why, .. }) => tracing::warn!("the disk has given {why}"),
-            Some(health) => tracing::warn!("the disk tier is suspect: {}", health.complaint()),
+            Some(Health::Healthy) => tracing::info!("{name}: the disk tier answers again"),
+            Some(Health::OutOfUse { why, .. }) => {
+                tracing::warn!("{name}: the disk has given {why}")
+            }
+            Some(health) => {
+                tracing::warn!("{name}: the disk tier is suspect: {}", health.complaint())
+            }
             None => {}
         }
     }
 }
 
+fn name_of(shared: &Shared, disk: Tier) -> String {
+    memloop_text::plain(shared.tiers.directory.cache_dir(disk).display())
+}
+
 /// Never returns.
-pub async fn watch_errors(shared: Arc<Shared>, limit: u64) {
-    let used = || shared.with(|state| state.used(Tier::Disk));
+pub async fn watch_errors(shared: Arc<Shared>, disk: Tier, limit: u64) {
+    let (used, name) = (|| shared.with(|state| state.used(disk)), name_of(&shared, disk));
     let mut rest = FIRST_REST;
     loop {
-        let Health::OutOfUse { why, is_full } = shared.with(|state| state.health().clone()) else {
-            if timeout(TEST_INTERVAL, shared.signals.disk.notified()).await.is_err() {
+        let failure = shared.signals.disk.notified();
+        let Health::OutOfUse { why, is_full } = shared.with(|its| its.health(disk).clone()) else {
+            if timeout(TEST_INTERVAL, failure).await.is_err() {
                 rest = FIRST_REST.max(rest / 2);
                 if used() > 0 {
-                    passes_test(&shared, 0).await;
+                    passes_test(&shared, disk, 0).await;
                 }
             }
             continue;
         };
-        tracing::warn!("the disk tier is out of use: {why}");
-        shared.with(|state| state.disk().clear());
+        tracing::warn!("{name}: the disk tier is out of use: {why}");
+        shared.with(|state| state.disk().clear(disk));
         sleep(rest).await;
         rest = LONGEST_REST.min(rest * 2);
         // A disk with less room than the limit would only fill up again.
         let room = if is_full { limit.saturating_sub(used()) } else { 0 };
-        if passes_test(&shared, room).await && !shared.tiers.is_disk_overdue() {
-            tracing::info!("the disk tier is in use again");
-            shared.with(|state| state.disk().set_health(Health::Healthy));
+        if passes_test(&shared, disk, room).await && !shared.tiers.is_overdue(disk) {
+            tracing::info!("{name}: the disk tier is in use again");
+            shared.with(|state| state.disk().set_health(disk, Health::Healthy));
         }
     }
 }
 
-async fn passes_test(shared: &Arc<Shared>, room: u64) -> bool {
+async fn passes_test(shared: &Arc<Shared>, disk: Tier, room: u64) -> bool {
     let directory = shared.tiers.directory.clone();
-    let tested = shared.tiers.executors.slow_disk.run(move || test(directory.splits(), room)).await;
-    let note = |error| shared.with(|state| state.disk().note_fault(Tier::Disk, error));
+    let tested = shared.tiers.executors.slow(disk).run(move || test(directory.splits(disk), room));
+    let note = |error| shared.with(|state| state.disk().note_fault(disk, error));
     let fault = |error: io::Error| match Fault::from(&error) {
         // The file is its own, so it is the directory that is missing.
         Fault::OfFile => Fault::Failed(error.to_string()),
         fault => fault,
     };
-    tested.map_err(fault).map_err(note).is_ok()
+    tested.await.map_err(fault).map_err(note).is_ok()
 }
 
 fn test(directory: &Path, room: u64) -> io::Result<()> {

@@ -11,7 +11,7 @@ use memloop_proto::ContentKey;
 use super::bypass::Bypass;
 use super::guard::Granted;
 use super::shared::{PATIENCE, Shared};
-use super::state::{EntryId, FileId, Origin, SlotId};
+use super::state::{EntryId, FileId, Origin, SlotId, Treatment};
 use super::tier::TierFile;
 use crate::store::{Content, Layout};
 
@@ -21,6 +21,8 @@ pub struct Draft {
     /// `None` once it has ended.
     entry: Option<EntryId>,
     layout: Layout,
+    /// False if a rule keeps its file out of the cache.
+    is_wanted: bool,
     /// Keeps the last split's file open between writes.
     tail: Option<(FileId, Arc<TierFile>)>,
 }
@@ -34,7 +36,15 @@ impl Draft {
         previous: Option<ContentKey>,
     ) -> Draft {
         let entry = Some(shared.with(|state| state.drafts().begin(layout, origin, previous)));
-        Draft { shared: shared.clone(), bypass: bypass.clone(), entry, layout, tail: None }
+        let is_wanted = !origin.treatment.is_never_cached;
+        Draft {
+            shared: shared.clone(),
+            bypass: bypass.clone(),
+            entry,
+            layout,
+            is_wanted,
+            tail: None,
+        }
     }
 
     pub fn len(&self) -> u64 {
@@ -56,7 +66,7 @@ impl Draft {
     /// Returns the split's new checksum, unless the piece is left out.
     async fn write(&mut self, slot: SlotId, piece: Bytes) -> Option<u32> {
         let (Layout { len, block_size }, tail) = (self.layout, self.tail.take());
-        (!self.bypass.is_on()).then_some(())?;
+        (self.is_wanted && !self.bypass.is_on()).then_some(())?;
         let (filled, more) = (len % block_size, piece.len() as u64);
         let grown =
             self.shared.with_room(PATIENCE, |state| state.drafts().grow(slot, filled, more));
@@ -72,16 +82,22 @@ impl Draft {
     }
 
     /// Returns whether the draft has become the cached copy of `content`.
-    pub(super) fn end(&mut self, content: Option<Content>, is_private: bool) -> bool {
+    pub(super) fn end(
+        &mut self,
+        content: Option<Content>,
+        is_private: bool,
+        treatment: Treatment,
+    ) -> bool {
         self.tail = None;
-        let publish =
-            |entry| self.shared.with(|its| its.drafts().publish(entry, content, is_private));
+        let publish = |entry| {
+            self.shared.with(|its| its.drafts().publish(entry, content, is_private, treatment))
+        };
         self.entry.take().is_some_and(publish)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        self.end(None, false);
+        self.end(None, false, Treatment::default());
     }
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
-use memloop_proto::Tier;
 use tokio::sync::watch;
 
 use super::guard::{Granted, Guard};
 use super::shared::Shared;
-use super::state::{Filling, Grant};
+use super::state::{Filling, Grant, Tier};
 use crate::{Kind, Result};
 
 /// The right and the duty to fill a split. Until it ends, the split's readers wait.

@@ -7,10 +7,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use memloop_proto::{Region, Tier};
+use memloop_proto::Region;
+use serde::{Deserialize, Serialize};
 
 use super::shared::{PATIENCE, Shared};
-use super::state::{Fault, Grant, SlotId, allocated};
+use super::state::{EntryId, Fault, Grant, SlotId, Tier, allocated};
 use super::tier::{self, TierFile};
 use crate::{Kind, Result};
 
@@ -63,6 +64,19 @@ impl Drop for Granted {
     }
 }
 
+/// A guard as one daemon hands it to the next.
+#[derive(Serialize, Deserialize)]
+pub struct SavedGuard {
+    entry: u32,
+    indexes: Range<u32>,
+}
+
+impl SavedGuard {
+    pub(super) fn regrant(self, shared: &Arc<Shared>) -> Arc<Granted> {
+        Granted::new(shared, shared.with(|state| state.regrant(EntryId(self.entry), self.indexes)))
+    }
+}
+
 pub struct Guard {
     /// Dropped before the grant. A probe that finds it open takes it for a mapping, until the next.
     pub(super) file: Arc<TierFile>,
@@ -73,6 +87,11 @@ impl Guard {
     /// For handing to the kernel. A call on it may hang.
     pub fn file(&self) -> &File {
         &self.file
+    }
+
+    pub fn save(&self) -> SavedGuard {
+        let Grant { entry, indexes, .. } = &self.granted.grant;
+        SavedGuard { entry: entry.0, indexes: indexes.clone() }
     }
 
     pub fn is_same_file(&self, other: &Guard) -> bool {
@@ -134,7 +153,7 @@ impl Guard {
         data: Bytes,
         mut checksum: u32,
     ) -> io::Result<u32> {
-        let is_summed = self.tier() == Tier::Disk;
+        let is_summed = self.tier().is_disk();
         for piece in tier::pieces(0..data.len() as u64) {
             let bytes = data.slice(piece.start as usize..piece.end as usize);
             let write = move |file: &File| {

@@ -10,11 +10,14 @@ mod draft;
 mod fetch;
 mod fill;
 mod guard;
+mod handover;
 mod intake;
 mod memory;
+mod pins;
 mod pressure;
 mod promote;
 mod roll;
+mod served;
 mod shared;
 mod space;
 mod split_locks;
@@ -23,35 +26,45 @@ mod sweep;
 mod tier;
 mod verify;
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::{join_all, try_join_all};
 use memloop_net::metrics::Latencies;
-use memloop_proto::{ContentKey, Holds, Miss, Moved, NodeStatus, SplitState, Tier};
+use memloop_proto::{ContentKey, Holds, Miss, Moved, NodeStatus, SplitState};
+use memloop_text::small_file;
 use tokio::sync::Notify;
 
 use self::bypass::Bypass;
 pub use self::draft::Draft;
 use self::fetch::Fetcher;
 use self::guard::Granted;
-pub use self::guard::Guard;
+pub use self::guard::{Guard, SavedGuard};
+pub use self::handover::SavedCache;
 pub use self::intake::Intake;
 pub use self::memory::memory_within_reach;
+pub use self::pins::{PinRecord, Pins, forget_pins};
 use self::roll::Roll;
+use self::served::Served;
 use self::shared::Shared;
 pub use self::space::Space;
 pub use self::split_locks::SplitLocks;
 use self::state::{Grant, Held, Request, State};
-pub use self::state::{Limits, Origin, PAGE, Reading, Supplier, allocated};
+pub use self::state::{
+    Limits, MOST_DISKS, Origin, PAGE, Quota, Reading, Supplier, Taker, Tenant, Tier, Treatment,
+    allocated,
+};
 use self::sweep::Sweeper;
-#[cfg(test)]
-pub use self::tier::faulty::FaultyTier;
 use self::tier::{Directory, Tiers};
-pub use self::tier::{Executors, TierFile, left_on_disk, pieces, punch, read};
+#[cfg(test)]
+pub use self::tier::{DiskExecutors, faulty::FaultyTier};
+pub use self::tier::{
+    Executors, Inherited, TierFile, failure_of, left_on_disk, pieces, punch, read,
+};
 use self::verify::Verifier;
 use crate::store::{Content, Layout, Source, Unopened};
 use crate::{Error, Kind, Result};
@@ -65,36 +78,51 @@ pub struct Cache {
     fetcher: Arc<Fetcher>,
     verifier: Arc<Verifier>,
     sweeper: Arc<Sweeper>,
-    roll: Arc<Roll>,
+    rolls: Vec<Arc<Roll>>,
+    pins: Arc<Pins>,
+    /// Held while a note is written.
+    noting: Arc<parking_lot::Mutex<()>>,
     bypass: Arc<Bypass>,
-    /// What readers have missed, and what they have hit.
-    served: [AtomicU64; 2],
+    served: Served,
 }
 
 impl Cache {
-    /// What an earlier daemon left on disk gets the origin `restored`.
+    /// `cache_dirs` has one for each of the limits' disks. What an earlier daemon left there gets the
+    /// origin `restored`.
     pub fn open(
         limits: Limits,
-        cache_dir: &Path,
+        cache_dirs: &[PathBuf],
         restored: Origin,
         executors: Executors,
     ) -> Result<Self> {
         let (directory, mut state) =
-            (Directory::lock(cache_dir, limits.memory)?, State::new(limits));
-        roll::restore(&directory, &mut state, limits.disk, restored).map_err(|error| {
-            Error::from(error).during(format_args!("the disk tier in {}", cache_dir.display()))
-        })?;
+            (Directory::lock(cache_dirs, limits.memory)?, State::new(limits.clone()));
+        for (disk, dir) in limits.disk_tiers().zip(cache_dirs) {
+            roll::restore(&directory, &mut state, (disk, limits.of(disk)), restored).map_err(
+                |error| {
+                    Error::from(error).during(format_args!("the disk tier in {}", dir.display()))
+                },
+            )?;
+        }
+        Ok(Cache::on(directory, state, limits, executors))
+    }
+
+    fn on(directory: Directory, state: State, limits: Limits, executors: Executors) -> Self {
+        let bypass = Bypass::as_left_in(directory.cache_dir(Tier::FIRST_DISK));
         let shared = Shared::new(state, Tiers { directory: Arc::new(directory), executors });
-        Ok(Cache {
-            limits,
+        let pins = Pins::new(&shared);
+        Cache {
             fetcher: Fetcher::new(&shared),
             verifier: Verifier::new(&shared),
-            sweeper: Sweeper::new(&shared),
-            roll: Roll::new(&shared),
-            bypass: Bypass::as_left_in(cache_dir),
-            served: Default::default(),
+            sweeper: Sweeper::new(&shared, &pins),
+            rolls: limits.disk_tiers().map(|disk| Roll::new(&shared, disk)).collect(),
+            served: Served::default(),
+            noting: Arc::default(),
+            limits,
+            bypass,
+            pins,
             shared,
-        })
+        }
     }
 
     /// Starts what the cache does unasked.
@@ -102,11 +130,13 @@ impl Cache {
         tokio::spawn(self.sweeper.clone().expire(variant_ttl));
         tokio::spawn(self.sweeper.clone().free_deleted());
         tokio::spawn(sweep::probe_mappings(self.shared.clone()));
-        tokio::spawn(self.roll.clone().keep());
         tokio::spawn(self.verifier.clone().scrub());
         tokio::spawn(promote::promote(self.shared.clone()));
-        tokio::spawn(disk::watch_deadlines(self.shared.clone()));
-        tokio::spawn(disk::watch_errors(self.shared.clone(), self.limits.disk));
+        for (disk, roll) in self.limits.disk_tiers().zip(&self.rolls) {
+            tokio::spawn(roll.clone().keep());
+            tokio::spawn(disk::watch_deadlines(self.shared.clone(), disk));
+            tokio::spawn(disk::watch_errors(self.shared.clone(), disk, self.limits.of(disk)));
+        }
     }
 
     /// Starts giving memory back when others want it. `spill` is given the bytes that the cache
@@ -118,14 +148,31 @@ impl Cache {
         tokio::spawn(pressure::yield_memory(self.shared.clone(), self.fetcher.clone(), spill));
     }
 
-    /// At exit: lists the disk tier for the next start, and deletes the rest.
+    /// At exit: lists the disk tier for the next start, and deletes the rest, the pins too.
     pub async fn close(&self) {
-        let (tiers, directory) = (&self.shared.tiers, self.shared.tiers.directory.clone());
-        let clear = tiers.executors.slow_disk.run(move || directory.clear());
-        let closing = async { tokio::join!(clear, self.roll.write()).0 };
+        let tiers = &self.shared.tiers;
+        let clear = self.limits.disk_tiers().chain([Tier::Memory]).map(|tier| {
+            let directory = tiers.directory.clone();
+            tiers.call_patiently(tier, move || directory.clear(tier))
+        });
+        let rolls = join_all(self.rolls.iter().map(Roll::write));
+        let closing = async { tokio::join!(try_join_all(clear), rolls, self.pins.remove(None)).0 };
         if let Err(error) = async { tokio::time::timeout(CLOSING_DEADLINE, closing).await? }.await {
             tracing::warn!("cannot tidy the cache directory: {error}");
         }
+    }
+
+    /// Keeps one of the node's small files in the cache directory, in the background.
+    pub fn note(&self, name: &'static str, content: impl FnOnce() -> Vec<u8> + Send + 'static) {
+        let tiers = &self.shared.tiers;
+        let (path, turn) =
+            (tiers.directory.cache_dir(Tier::FIRST_DISK).join(name), self.noting.clone());
+        tiers.executors.slow(Tier::FIRST_DISK).submit(Box::new(move || {
+            let _turn = turn.lock();
+            if let Err(error) = small_file::replace(&path, &content()) {
+                tracing::warn!("cannot write {name} in the cache directory: {error}");
+            }
+        }));
     }
 
     pub fn space(&self) -> Space {
@@ -133,8 +180,8 @@ impl Cache {
     }
 
     /// Whether the version may be read from the cache and added to it.
-    pub fn takes(&self, content: Content) -> bool {
-        content.cacheable && !self.is_bypassed()
+    pub fn takes(&self, content: Content, origin: Origin) -> bool {
+        content.cacheable && !origin.treatment.is_never_cached && !self.is_bypassed()
     }
 
     pub fn is_bypassed(&self) -> bool {
@@ -150,21 +197,22 @@ impl Cache {
 
     /// Opens a split that is cached or on its way.
     pub async fn get(&self, content: Content, split: u32, reading: Reading<'_>) -> Option<Guard> {
-        self.takes(content).then_some(())?;
+        self.takes(content, reading.origin).then_some(())?;
         self.verifier.before_first_use(content.key.split(split)).await;
         self.open_granted(|state| state.reads().open(content, split, reading)).await
     }
 
     /// Opens a file that is complete in one tier, for the kernel to read and map by itself.
     pub async fn expose(&self, content: Content, origin: Origin) -> Option<Guard> {
-        let tiers = self.takes(content).then(|| self.shared.tiers.directory.exposable())?;
-        self.open_granted(|state| state.reads().expose(content, origin, tiers)).await
+        let is_fit = |tier| self.shared.tiers.directory.is_exposable(tier);
+        self.takes(content, origin).then_some(())?;
+        self.open_granted(|state| state.reads().expose(content, origin, is_fit)).await
     }
 
     /// The same, for the daemon to read.
     pub async fn get_whole(&self, content: Content, origin: Origin) -> Option<Guard> {
-        let tiers = self.takes(content).then_some([Tier::Memory, Tier::Disk])?;
-        self.open_granted(|state| state.reads().open_whole(content, origin, &tiers)).await
+        self.takes(content, origin).then_some(())?;
+        self.open_granted(|state| state.reads().open_whole(content, origin, |_| true)).await
     }
 
     async fn open_granted(&self, grant: impl FnOnce(&mut State) -> Option<Grant>) -> Option<Guard> {
@@ -187,7 +235,7 @@ impl Cache {
 
     /// Whether `supplier` may hand in the version's missing splits.
     pub fn accepts(&self, content: Content, reading: Reading, supplier: Supplier) -> bool {
-        self.takes(content)
+        self.takes(content, reading.origin)
             && self.shared.with(|state| state.reads().accepts(content.key, reading, supplier))
     }
 
@@ -239,6 +287,10 @@ impl Cache {
     ) -> Result<Guard> {
         if !request.content.cacheable {
             return Err(Kind::Busy.because("it is being written or is encrypted, so is not cached"));
+        } else if request.reading.origin.treatment.is_never_cached {
+            return Err(
+                Kind::Busy.because("a rule keeps it out of the cache; see `memloop rule ls`")
+            );
         } else if self.is_bypassed() {
             return Err(Kind::Busy.because("the cache is bypassed; run `memloop bypass off`"));
         }
@@ -258,18 +310,29 @@ impl Cache {
     /// A draft that appends to the version `previous`, and takes over its copy or discards it.
     pub async fn draft_after(&self, previous: ContentKey, layout: Layout, origin: Origin) -> Draft {
         self.shared.probe(previous).await;
+        self.shared.wait_while(tier::DEADLINE, |state| state.has_moving(previous)).await;
         Draft::begin(&self.shared, &self.bypass, layout, origin, Some(previous))
     }
 
     /// Makes a draft the cached copy of `source`, if it is of the same shape and is the first. It
     /// `is_private` unless the daemon itself sent these bytes to the store.
-    pub fn publish(&self, mut draft: Draft, source: &dyn Source, is_private: bool) -> bool {
-        draft.end(Some(source.version().content()).filter(|&its| self.takes(its)), is_private)
+    pub fn publish(
+        &self,
+        mut draft: Draft,
+        source: &dyn Source,
+        origin: Origin,
+        is_private: bool,
+    ) -> bool {
+        draft.end(
+            Some(source.version().content()).filter(|&its| self.takes(its, origin)),
+            is_private,
+            origin.treatment,
+        )
     }
 
     /// Has the copy freed once its file is gone from the store.
     pub fn watch(&self, source: &Arc<dyn Source>) {
-        self.sweeper.watch(source);
+        self.sweeper.watch(source.version().key, source);
     }
 
     /// Starts to ask the store which of the watched files are gone.
@@ -277,12 +340,24 @@ impl Cache {
         self.sweeper.look_for_deleted();
     }
 
-    pub fn pin(&self, guard: &Guard, source: &Arc<dyn Source>) {
-        self.shared.with(|state| state.retention().pin(guard.granted.last_slot()));
+    pub async fn pin(&self, guard: &Guard, source: &Arc<dyn Source>) {
+        let slot = guard.granted.last_slot();
+        self.shared.with(|state| state.retention().pin(slot));
         self.watch(source);
+        self.pins.add(&**source, slot.index).await;
     }
 
-    pub fn unpin(&self, keys: &[ContentKey]) -> Moved {
+    pub fn pins(&self) -> &Arc<Pins> {
+        &self.pins
+    }
+
+    /// The indexes of the version's splits that are pinned now.
+    pub fn pinned(&self, key: ContentKey) -> Vec<u32> {
+        self.shared.with(|state| state.retention().pinned(key))
+    }
+
+    pub async fn unpin(&self, keys: &[ContentKey]) -> Moved {
+        self.pins.remove(Some(keys.into())).await;
         let mut moved = Moved::default();
         for &key in keys {
             self.shared.with(|state| state.retention().unpin(key, &mut moved));
@@ -306,14 +381,14 @@ impl Cache {
     /// Frees all that is not open, pinned or not.
     pub async fn empty(&self) -> Moved {
         let keys = self.shared.with(|state| state.keys());
-        self.unpin(&keys);
+        self.pins.remove(None).await;
+        self.unpin(&keys).await;
         self.evict(&keys).await
     }
 
     /// Forgets a version that the store no longer has, pinned or not.
     pub fn discard(&self, key: ContentKey) {
-        self.shared.with(|state| state.retention().discard(key));
-        self.sweeper.review(key);
+        self.sweeper.discard(key);
     }
 
     /// Keeps the cached copy of a file whose key has changed though its bytes have not.
@@ -357,15 +432,24 @@ impl Cache {
     }
 
     /// Why the split would be a miss, if it is one.
-    pub fn why_missing(&self, path: &str, content: Content, split: u32) -> Miss {
-        match self.takes(content) {
+    pub fn why_missing(&self, path: &str, content: Content, split: u32, origin: Origin) -> Miss {
+        match self.takes(content, origin) {
             true => self.shared.with(|state| state.why_missing(path, content.key.split(split))),
             false => Miss::Bypassed,
         }
     }
 
-    pub fn count_served(&self, is_hit: bool, bytes: u64) {
-        self.served[usize::from(is_hit)].fetch_add(bytes, Relaxed);
+    pub fn count_served(&self, tenant: Tenant, is_hit: bool, bytes: u64) {
+        self.served.count(tenant, is_hit, bytes);
+    }
+
+    pub fn set_quotas(&self, quotas: HashMap<Tenant, Quota>) {
+        self.shared.with(|state| state.retention().set_quotas(quotas));
+    }
+
+    /// What a tenant has in memory and on disk, and what it has missed and hit.
+    pub fn use_by(&self, tenant: Tenant) -> ([u64; 2], [u64; 2]) {
+        (self.shared.with(|state| state.used_by(tenant)), self.served.to(tenant))
     }
 
     pub fn fetch_latencies(&self) -> &Latencies {
@@ -377,7 +461,10 @@ impl Cache {
         self.shared.with(|state| state.describe(status));
         status.handed_in_bytes = self.fetcher.handed_in();
         status.store_bytes_read = self.fetcher.bytes_read() + status.handed_in_bytes;
-        [status.miss_bytes, status.hit_bytes] = self.served.each_ref().map(|n| n.load(Relaxed));
+        [status.miss_bytes, status.hit_bytes] = self.served.in_all();
+        for (disk, described) in self.limits.disk_tiers().zip(&mut status.disks) {
+            described.directory = self.shared.tiers.directory.cache_dir(disk).display().to_string();
+        }
         status.bypassed = self.is_bypassed();
     }
 

@@ -6,14 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use memloop_proto::Tier;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::fetch::Fetcher;
 use super::memory::Gauge;
 use super::shared::Shared;
-use super::state::Attempt;
+use super::state::{Attempt, Tier};
 
 const INTERVAL: Duration = Duration::from_millis(50);
 const SHRINKING_INTERVAL: Duration = Duration::from_millis(5);

@@ -1,4 +1,4 @@
-//! The roll: the list of the disk tier's splits that lets the next start use them again.
+//! The roll: the list of one disk's splits that lets the next start use them again.
 //!
 //! `splits/roll` is the line `memloop roll 2`, then a record for each split from the least recently
 //! used on, then the CRC-32C of all that. A record has, little-endian: the file's number (8 bytes),
@@ -10,17 +10,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut};
-use memloop_proto::{ContentKey, Tier};
-use parking_lot::Mutex;
+use memloop_proto::ContentKey;
+
+use memloop_text::small_file::replace;
 
 use super::shared::Shared;
-use super::state::{Contents, FileId, FileSpec, Origin, State, Stored, allocated};
+use super::state::{Contents, FileId, FileSpec, Origin, State, Stored, Tier, allocated};
 use super::tier::{self, Directory};
 use crate::store::Layout;
 use crate::sys;
@@ -73,17 +73,17 @@ fn decode(bytes: &[u8]) -> Option<Vec<Stored>> {
 pub fn restore(
     directory: &Directory,
     state: &mut State,
-    limit: u64,
+    (disk, limit): (Tier, u64),
     origin: Origin,
 ) -> io::Result<()> {
-    let mut records = fs::read(directory.splits().join(NAME)).map_or(Vec::new(), |bytes| {
+    let mut records = fs::read(directory.splits(disk).join(NAME)).map_or(Vec::new(), |bytes| {
         decode(&bytes).unwrap_or_else(|| {
             tracing::warn!("the disk tier's roll is damaged or of a later version; starting empty");
             Vec::new()
         })
     });
     let mut files = HashSet::new();
-    for found in fs::read_dir(directory.splits())? {
+    for found in fs::read_dir(directory.splits(disk))? {
         let found = found?;
         match found.file_name().to_str().and_then(|name| name.parse::<u64>().ok()) {
             Some(number) => _ = files.insert(number),
@@ -91,7 +91,7 @@ pub fn restore(
             None => fs::remove_file(found.path())?,
         }
     }
-    records.retain(|record| files.contains(&record.file));
+    records.retain(|record| files.contains(&record.file) && !state.disk().has(record.key));
     keep_consistent(&mut records);
     let bytes = |record: &Stored| allocated(record.layout.split_len(record.index));
     let mut excess = records.iter().map(bytes).sum::<u64>().saturating_sub(limit);
@@ -103,7 +103,7 @@ pub fn restore(
     let mut by_file: HashMap<u64, Vec<Stored>> = HashMap::new();
     records.iter().for_each(|record| by_file.entry(record.file).or_default().push(*record));
     for number in files {
-        let id = FileId { tier: Tier::Disk, number, contents: Contents::Splits { block_size: 0 } };
+        let id = FileId { tier: disk, number, contents: Contents::Splits { block_size: 0 } };
         let splits = by_file.get_mut(&number);
         if !splits.map_or(Ok(false), |splits| free_unlisted_ranges(directory, id, splits))? {
             by_file.remove(&number);
@@ -113,8 +113,8 @@ pub fn restore(
     for record in records {
         if let Some(splits) = by_file.get(&record.file) {
             // A reader's passthrough descriptor outlives the daemon that gave it.
-            let may_be_mapped = is_whole(splits) && directory.exposable().contains(&Tier::Disk);
-            state.disk().restore(record, origin, may_be_mapped);
+            let may_be_mapped = is_whole(splits) && directory.is_exposable(disk);
+            state.disk().restore(disk, record, origin, may_be_mapped);
         }
     }
     Ok(())
@@ -148,7 +148,7 @@ fn free_unlisted_ranges(
         return Ok(true);
     }
     let file = directory.open(FileSpec { id, create: None })?;
-    if directory.exposable().contains(&Tier::Disk) && sys::open_elsewhere(&file).unwrap_or(true) {
+    if directory.is_exposable(id.tier) && sys::open_elsewhere(&file).unwrap_or(true) {
         return Ok(false);
     }
     splits.sort_by_key(|split| split.index);
@@ -165,18 +165,20 @@ fn free_unlisted_ranges(
 
 pub struct Roll {
     shared: Arc<Shared>,
-    writing: Mutex<()>,
+    disk: Tier,
+    /// The checksum of the one that was last written.
+    written: parking_lot::Mutex<Option<[u8; 4]>>,
 }
 
 impl Roll {
-    pub fn new(shared: &Arc<Shared>) -> Arc<Self> {
-        Arc::new(Roll { shared: shared.clone(), writing: Mutex::new(()) })
+    pub fn new(shared: &Arc<Shared>, disk: Tier) -> Arc<Self> {
+        Arc::new(Roll { shared: shared.clone(), disk, written: None.into() })
     }
 
     /// Never returns.
     pub async fn keep(self: Arc<Self>) {
-        loop {
-            self.shared.signals.roll.notified().await;
+        let mut changes = self.shared.signals.roll.subscribe();
+        while changes.changed().await.is_ok() {
             let began = Instant::now();
             self.write().await;
             tokio::time::sleep((began.elapsed() * REST).clamp(LEAST_REST, LONGEST_REST)).await;
@@ -184,29 +186,29 @@ impl Roll {
     }
 
     pub async fn write(self: &Arc<Self>) {
-        let roll = self.clone();
-        if let Err(error) =
-            self.shared.tiers.executors.slow_disk.run(move || roll.write_now()).await
-        {
+        let (roll, threads) = (self.clone(), self.shared.tiers.executors.slow(self.disk));
+        if let Err(error) = threads.run(move || roll.write_now()).await {
             tracing::warn!("cannot write the disk tier's roll: {error}");
         }
     }
 
     fn write_now(&self) -> io::Result<()> {
-        let (_turn, mut cursor, mut listed) = (self.writing.lock(), None, Vec::new());
+        let (mut written, mut cursor, mut listed) = (self.written.lock(), None, Vec::new());
         loop {
-            listed.extend(self.shared.with(|state| state.disk().list(&mut cursor, LISTED_AT_ONCE)));
+            let some = self.shared.with(|state| state.disk().list(&mut cursor, LISTED_AT_ONCE));
+            listed.extend(some.into_iter().filter(|(_, disk, _)| *disk == self.disk));
             if cursor.is_none() {
                 break;
             }
         }
-        listed.sort_by_key(|(_, last_used)| *last_used);
-        let directory = self.shared.tiers.directory.splits();
-        let partial = directory.join("roll.partial");
-        let mut how = fs::File::options();
-        let mut file = how.write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-        file.write_all(&encode(listed.into_iter().map(|(stored, ..)| stored)))?;
-        fs::rename(partial, directory.join(NAME))
+        listed.sort_by_key(|(.., last_used)| *last_used);
+        let bytes = encode(listed.into_iter().map(|(stored, ..)| stored));
+        // The change may have been another disk's.
+        if written.as_ref() != bytes.last_chunk() {
+            replace(&self.shared.tiers.directory.splits(self.disk).join(NAME), &bytes)?;
+            *written = bytes.last_chunk().copied();
+        }
+        Ok(())
     }
 }
 

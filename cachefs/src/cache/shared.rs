@@ -6,14 +6,14 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use memloop_proto::{ContentKey, Tier};
+use memloop_proto::ContentKey;
 use parking_lot::Mutex;
 use scopeguard::ScopeGuard;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::state::{Attempt, Effects, Fault, FileSpec, Free, Io, Move, Probe, State};
+use super::state::{Attempt, ByTier, Effects, Fault, FileSpec, Free, Io, Move, Probe, State, Tier};
 use super::tier::{self, Directory, Tiers};
 use crate::sys;
 
@@ -35,7 +35,8 @@ const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Signals {
     pub report: Notify,
-    pub roll: Notify,
+    /// Every disk's roll hears of it.
+    pub roll: watch::Sender<()>,
     pub promote: Notify,
     pub disk: Notify,
     pub mapping: Notify,
@@ -49,8 +50,9 @@ pub struct Shared {
     pub signals: Signals,
     /// A guard may be dropped on any thread.
     runtime: Handle,
-    moves: Semaphore,
-    probes: Semaphore,
+    /// For each disk, so that one that hangs does not use up the others'.
+    moves: ByTier<Semaphore>,
+    probes: ByTier<Semaphore>,
 }
 
 impl Shared {
@@ -60,8 +62,8 @@ impl Shared {
             tiers,
             signals: Signals::default(),
             runtime: Handle::current(),
-            moves: Semaphore::new(CONCURRENT_MOVES_AND_PROBES),
-            probes: Semaphore::new(CONCURRENT_MOVES_AND_PROBES),
+            moves: std::array::from_fn(|_| Semaphore::new(CONCURRENT_MOVES_AND_PROBES)),
+            probes: std::array::from_fn(|_| Semaphore::new(CONCURRENT_MOVES_AND_PROBES)),
         })
     }
 
@@ -72,6 +74,11 @@ impl Shared {
         };
         self.carry_out(effects);
         answer
+    }
+
+    /// Nothing changes until `work` returns, and whatever needs the state waits.
+    pub fn freeze<T>(&self, work: impl FnOnce(&State) -> T) -> T {
+        work(&self.state.lock())
     }
 
     /// Repeats `attempt` whenever some I/O has ended, until it is done or refused, or `patience` ends.
@@ -141,13 +148,17 @@ impl Shared {
         let signals = &self.signals;
         let wakes = [
             (effects.has_report, &signals.report),
-            (effects.has_disk_changed, &signals.roll),
-            (effects.has_disk_failed, &signals.disk),
             (effects.has_promotable, &signals.promote),
             (effects.has_new_mapping, &signals.mapping),
             (effects.has_run_short, &signals.shortage),
         ];
         wakes.iter().filter(|(is_due, _)| *is_due).for_each(|(_, signal)| signal.notify_one());
+        if effects.has_disk_changed {
+            signals.roll.send_replace(());
+        }
+        if effects.has_disk_failed {
+            signals.disk.notify_waiters();
+        }
         if effects.has_progressed {
             signals.progress.notify_waiters();
         }
@@ -192,20 +203,20 @@ impl Shared {
         };
         match tier {
             Tier::Memory if bytes <= MOST_FREED_IN_PLACE => work(),
-            Tier::Memory => self.tiers.executors.memory.submit(Box::new(work)),
-            Tier::Disk => self.tiers.executors.disk.submit(Box::new(work)),
+            _ => self.tiers.executors.of(tier).submit(Box::new(work)),
         }
     }
 
     async fn probe_on_disk(self: Arc<Self>, probe: Probe) {
-        let _permit = self.probes.acquire().await;
+        let _permit = self.probes[probe.file.id.tier.index()].acquire().await;
         let (directory, file) = (self.tiers.directory.clone(), probe.file);
-        let found = self.tiers.call(Tier::Disk, move || open_elsewhere(&directory, file)).await;
+        let found = self.tiers.call(file.id.tier, move || open_elsewhere(&directory, file)).await;
         self.with(|state| state.probed(probe, is_mapped(found)));
     }
 
     async fn relocate(self: Arc<Self>, step: Move) {
-        let (_permit, shared) = (self.moves.acquire().await, self.clone());
+        let disk = step.from.id.tier.index().max(step.to.id.tier.index());
+        let (_permit, shared) = (self.moves[disk].acquire().await, self.clone());
         // Each call on the target shares this, so an overdue one keeps its range until it ends.
         let target =
             scopeguard::guard(step.clone(), move |step| shared.with(|its| its.abandon(&step)));

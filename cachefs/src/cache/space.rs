@@ -5,13 +5,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use memloop_proto::Tier;
-
 use super::disk::LONGEST_CALL;
 use super::shared::{PATIENCE, Shared};
-use super::state::{Contents, Fault, FileId, FileSpec, State};
+use super::state::{Contents, Fault, FileId, FileSpec, State, Taker, Tier};
 use super::tier::TierFile;
 use crate::store::Usage;
+use crate::{Error, Kind, Result};
 
 /// By then a silent disk is out of use.
 const WAIT_FOR_ROOM: Duration = LONGEST_CALL.saturating_mul(2);
@@ -28,23 +27,36 @@ impl Space {
         self.0.with(|state| state.scratch().new_file_number())
     }
 
-    /// In memory, else on disk. `None` if both are full.
-    pub async fn take(&self, bytes: u64) -> Option<Tier> {
-        self.0.with_room(WAIT_FOR_ROOM, |state| state.scratch().take(bytes)).await
+    /// In memory, else on disk.
+    pub async fn take(&self, taker: Taker, bytes: u64) -> Result<Tier> {
+        let taken = self.0.with_room(WAIT_FOR_ROOM, |state| state.scratch().take(taker, bytes));
+        taken.await.ok_or_else(|| self.refusal(taker, bytes))
+    }
+
+    pub fn refusal(&self, taker: Taker, bytes: u64) -> Error {
+        match self.0.with(|state| state.scratch().is_past_quota(taker, bytes)) {
+            true => Kind::Quota.because("scratch/ has filled its user's quota"),
+            false => Kind::NoSpace.because("scratch/ has filled both tiers"),
+        }
     }
 
     /// On disk, for bytes that are in memory.
-    pub async fn take_to_spill(&self, bytes: u64) -> bool {
-        self.0.with_room(PATIENCE, |state| state.scratch().take_to_spill(bytes)).await.is_some()
+    pub async fn take_to_spill(&self, taker: Taker, bytes: u64) -> Option<Tier> {
+        self.0.with_room(PATIENCE, |state| state.scratch().take_to_spill(taker, bytes)).await
     }
 
-    pub fn give_back(&self, tier: Tier, bytes: u64) {
-        self.0.with(|state| state.scratch().give_back(tier, bytes));
+    /// For bytes that an earlier daemon has placed.
+    pub fn take_again(&self, taker: Taker, tier: Tier, bytes: u64) {
+        self.0.with(|state| state.scratch().reserve(taker, tier, bytes));
+    }
+
+    pub fn give_back(&self, taker: Taker, tier: Tier, bytes: u64) {
+        self.0.with(|state| state.scratch().give_back(taker, tier, bytes));
     }
 
     /// Deletes a file, and gives back the `bytes` that were taken for it.
-    pub fn remove(&self, number: u64, tier: Tier, bytes: u64) {
-        self.0.with(|state| state.scratch().remove(file_id(number, tier), bytes));
+    pub fn remove(&self, taker: Taker, number: u64, tier: Tier, bytes: u64) {
+        self.0.with(|state| state.scratch().remove(taker, file_id(number, tier), bytes));
     }
 
     pub fn usage(&self) -> Usage {
@@ -71,14 +83,14 @@ impl Space {
         work: impl FnOnce() -> io::Result<T> + Clone + Send + 'static,
     ) -> io::Result<T> {
         let outcome = self.call(tier, work.clone()).await;
-        let (Tier::Disk, Err(full @ Fault::Full(_))) =
+        let (Tier::Disk(_), Err(full @ Fault::Full(_))) =
             (tier, outcome.as_ref().map_err(Fault::from))
         else {
             return outcome;
         };
         self.0.with(|state| {
             state.disk().note_fault(tier, full);
-            state.disk().clear();
+            state.disk().clear(tier);
         });
         let is_leaving =
             |state: &mut State| state.retention().is_probing_any() || state.is_freeing();

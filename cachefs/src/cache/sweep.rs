@@ -1,4 +1,4 @@
-//! Frees what LRU never would: idle Variant data, copies of files that are gone, and what was only
+//! Frees what LRU never would: idle Variant data, what a rule expires, copies of files that are gone, and what was only
 //! waiting for a mapping to end.
 
 use std::collections::HashMap;
@@ -11,6 +11,7 @@ use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::pins::Pins;
 use super::promote::SETTLE;
 use super::shared::Shared;
 use crate::store::Source;
@@ -24,6 +25,7 @@ const PROBES_PER_SWEEP: usize = 256;
 
 pub struct Sweeper {
     shared: Arc<Shared>,
+    pins: Arc<Pins>,
     /// The files that are asked whether they are gone.
     watched: Mutex<HashMap<ContentKey, Arc<dyn Source>>>,
     /// Of those that each keep a descriptor open, which readers need more.
@@ -32,18 +34,24 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn new(shared: &Arc<Shared>) -> Arc<Self> {
+    pub fn new(shared: &Arc<Shared>, pins: &Arc<Pins>) -> Arc<Self> {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let most_watched = (descriptors / 4) as usize;
         let (watched, look) = Default::default();
-        Arc::new(Sweeper { shared: shared.clone(), watched, most_watched, look })
+        Arc::new(Sweeper {
+            shared: shared.clone(),
+            pins: pins.clone(),
+            watched,
+            most_watched,
+            look,
+        })
     }
 
-    pub fn watch(&self, source: &Arc<dyn Source>) {
+    pub fn watch(&self, key: ContentKey, source: &Arc<dyn Source>) {
         let _replaced = {
             let mut watched = self.watched.lock();
             let has_room = !source.holds_descriptor() || watched.len() < self.most_watched;
-            has_room.then(|| watched.insert(source.version().key, source.clone()))
+            has_room.then(|| watched.insert(key, source.clone()))
         };
     }
 
@@ -54,8 +62,16 @@ impl Sweeper {
         }
     }
 
+    /// Forgets a version that the store no longer has, pinned or not.
+    pub fn discard(&self, key: ContentKey) {
+        self.shared.with(|state| state.retention().discard(key));
+        self.pins.replace(key, None);
+        self.review(key);
+    }
+
     pub fn rekey(&self, old: ContentKey, new: ContentKey) {
         let source = self.watched.lock().remove(&old);
+        self.pins.replace(old, source.as_ref().map(|source| (new, source.bookmark())));
         let _replaced = source.map(|source| self.watched.lock().insert(new, source));
     }
 
@@ -67,8 +83,17 @@ impl Sweeper {
                 self.shared.probe(key).await;
                 self.shared.with(|state| state.retention().expire(key, variant_ttl));
             }
+            for key in self.shared.with(|state| state.retention().overdue()) {
+                self.shared.probe(key).await;
+                self.shared.with(|state| state.retention().evict(key, &mut Default::default()));
+            }
+            self.shared.with(|state| state.retention().trim_to_quotas());
             self.watched_keys(|_| true).into_iter().for_each(|key| self.review(key));
         }
+    }
+
+    pub fn watched(&self) -> Vec<(ContentKey, Arc<dyn Source>)> {
+        self.watched.lock().iter().map(|(key, source)| (*key, source.clone())).collect()
     }
 
     pub fn look_for_deleted(&self) {
@@ -112,8 +137,7 @@ impl Sweeper {
         if let Some(source) = source
             && source.is_gone().await
         {
-            self.shared.with(|state| state.retention().discard(key));
-            self.review(key);
+            self.discard(key);
         }
     }
 }

@@ -64,6 +64,7 @@ impl FileSystem {
     ) -> Result<Arc<Writer>> {
         let mut sink =
             self.store().open_sink(who, &self.paths.to_open(who.pid, ino).await?).await?;
+        let origin = self.following().origin(who, ino).await;
         let (mut failed, mut is_retry) = (Weak::new(), false);
         loop {
             let current = {
@@ -100,7 +101,8 @@ impl FileSystem {
                     Some(current) => Some(current),
                     None => {
                         let lineage = inode.lineage.upgrade();
-                        let writer = Writer::of_existing(&self.backend, who, sink, lineage);
+                        let writer =
+                            Writer::of_existing(&self.backend, (who, origin), sink, lineage);
                         inode.writer = Arc::downgrade(&writer);
                         return Ok(writer);
                     }
@@ -110,7 +112,7 @@ impl FileSystem {
             if !current.is_of(sink.target().file_id).await {
                 return Err(self.opens().start_over_detached(ino));
             }
-            match current.share(who, sink).await? {
+            match current.share((who, origin), sink).await? {
                 None => return Ok(current),
                 Some(refused) => (sink, failed) = (refused, Arc::downgrade(&current)),
             }
@@ -140,7 +142,8 @@ impl FileSystem {
             let race = if flags.contains(OFlags::EXCL) { Kind::Exists } else { Kind::Stale };
             error.reading(Kind::Exists, race)
         })?;
-        let writer = Writer::of_new(&self.backend, who, sink);
+        let origin = self.backend.origin(who, || self.store().uri_of(&path)).await;
+        let writer = Writer::of_new(&self.backend, (who, origin), sink);
         let attr = match self.store().stat(who, &path).await {
             Ok(attr) => attr,
             Err(error) => return writer.commit(Commit::Flush).await.and(Err(error)),

@@ -20,6 +20,7 @@ use super::lineage::Lineage;
 use super::paths::Paths;
 use super::reader::Reader;
 use super::view::{Follower, View, changed};
+use crate::cache::Origin;
 use crate::store::Source;
 use crate::{Caller, Kind, Result};
 
@@ -34,6 +35,11 @@ pub struct Following<'a> {
 }
 
 impl Following<'_> {
+    pub async fn origin(&self, who: &Caller, ino: Ino) -> Origin {
+        let path = || self.inodes.lock().path(ino).unwrap_or_default();
+        self.backend.origin(who, || self.backend.store.uri_of(&path())).await
+    }
+
     pub async fn read(
         &self,
         ino: Ino,
@@ -52,7 +58,7 @@ impl Following<'_> {
             && guard.is_sound_in(range.clone())
             && let Ok(bytes) = guard.read(range.clone()).await
         {
-            self.backend.cache.count_served(true, size.into());
+            self.backend.cache.count_served(follower.tenant, true, size.into());
             return Ok(bytes);
         }
         let reader = follower.reader.lock().clone();
@@ -93,9 +99,8 @@ impl Following<'_> {
                 if !tip.is(source.version()) {
                     return Err(changed());
                 }
-                let reader = Arc::new(
-                    Reader::new(self.backend, follower.who.uid, source).without_fetching(),
-                );
+                let origin = self.origin(&follower.who, ino).await;
+                let reader = Arc::new(Reader::new(self.backend, origin, source).without_fetching());
                 *follower.reader.lock() = Some(reader.clone());
                 reader.read(range.start, size).await
             };
@@ -131,7 +136,8 @@ impl Following<'_> {
     ) -> Result<()> {
         let len = source.version().layout.len;
         if self.inodes.lock().get(ino)?.kernel_len.may_be_below(len) {
-            let reader = Reader::new(self.backend, who.uid, source).without_fetching().uncounted();
+            let origin = self.origin(who, ino).await;
+            let reader = Reader::new(self.backend, origin, source).without_fetching().uncounted();
             let last = self.read(ino, view, &Follower::new(who, Some(reader)), len - 1, 1).await?;
             // The lineage has ended before the view could catch up.
             if last.is_empty() {

@@ -52,7 +52,7 @@ pub struct Opened {
 
 pub(super) struct Handles {
     all: DashMap<HandleId, Arc<Handle>>,
-    last_id: AtomicU64,
+    pub last_id: AtomicU64,
     status: Arc<Status>,
 }
 
@@ -61,8 +61,15 @@ impl Handles {
         Handles { all: DashMap::new(), last_id: AtomicU64::new(0), status: status.clone() }
     }
 
+    pub fn all(&self) -> Vec<(HandleId, Arc<Handle>)> {
+        self.all.iter().map(|its| (*its.key(), its.value().clone())).collect()
+    }
+
     pub fn add(&self, handle: Handle) -> HandleId {
-        let id = HandleId(self.last_id.fetch_add(1, Relaxed));
+        self.add_as(HandleId(self.last_id.fetch_add(1, Relaxed)), handle)
+    }
+
+    pub fn add_as(&self, id: HandleId, handle: Handle) -> HandleId {
         self.status.open_files.fetch_add(handle.is_file().into(), Relaxed);
         self.all.insert(id, Arc::new(handle));
         id

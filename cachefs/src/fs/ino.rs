@@ -1,6 +1,8 @@
 //! The kernel's numbers for the inodes of `data/` and of the mount's own names.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ino(pub u64);
 
 impl Ino {

@@ -4,6 +4,8 @@
 //! page cache or backing file. When that view will not do for a newcomer, the inode is retired: it
 //! keeps its name, but the next lookup makes a successor, which has the same writer and lineage.
 
+mod saved;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -11,6 +13,7 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 
+pub use self::saved::SavedInodes;
 use super::ino::Ino;
 use super::kept_pages::KeptPages;
 use super::kernel_len::KernelLen;

@@ -37,8 +37,9 @@ impl KeptPages {
         self.files.pop(&ino).inspect(|(_, bytes)| self.bytes -= bytes)
     }
 
-    pub fn versions(&self) -> Vec<(Ino, ContentKey)> {
-        self.files.iter().map(|(ino, (key, _))| (*ino, *key)).collect()
+    /// Those that were closed longest ago first.
+    pub fn all(&self) -> Vec<(Ino, ContentKey, u64)> {
+        self.files.iter().rev().map(|(ino, (key, bytes))| (*ino, *key, *bytes)).collect()
     }
 
     /// Returns the inodes whose pages must be dropped for the rest to fit.

@@ -5,7 +5,9 @@
 //! reader ends early. Such a reader must go to a new inode. If it is left with one below, `sendfile`
 //! ends early, so the length must be forced on it first.
 
-#[derive(Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct KernelLen {
     /// `None` until it has been told one.
     least: Option<u64>,
@@ -14,6 +16,7 @@ pub struct KernelLen {
     truncation: Option<Box<Truncation>>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Truncation {
     to: u64,
     most_since: u64,

@@ -8,9 +8,11 @@ use std::sync::{Arc, Weak};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::backing::Backing;
 use super::ino::Ino;
+use super::saved::{Parts, Ref};
 use super::spool::Spool;
 use crate::store::Version;
 
@@ -49,7 +51,35 @@ impl Tip {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct SavedLineage {
+    number: Ino,
+    version: Version,
+    len: u64,
+    pub writer: Option<Ref>,
+    spool: Option<Ref>,
+    has_ended: bool,
+    backing: Ref,
+}
+
+impl SavedLineage {
+    /// Without its writer.
+    pub fn restore(self, parts: &Parts) -> Arc<Lineage> {
+        let SavedLineage { number, version, len, has_ended, .. } = self;
+        let spool = self.spool.and_then(|spool| parts.spools.get(spool));
+        let tip = Tip { version, len, writer: None, spool, has_ended }.into();
+        Arc::new(Lineage { number, tip, backing: parts.backings.weak(self.backing).into() })
+    }
+}
+
 impl Lineage {
+    pub fn save(&self, parts: &mut Parts) -> SavedLineage {
+        let Tip { version, len, writer, spool, has_ended } = self.tip();
+        let (writer, backing) = (writer.as_ref().map(Ref::to), Ref::to(&self.backing.lock()));
+        let spool = spool.map(|spool| parts.spools.add(&spool));
+        SavedLineage { number: self.number, version, len, writer, spool, has_ended, backing }
+    }
+
     pub fn starting_at(version: &Version, number: Ino) -> Arc<Self> {
         let tip = Tip {
             version: version.clone(),
@@ -69,8 +99,8 @@ impl Lineage {
         self.tip.lock().has_ended
     }
 
-    pub fn written_by(&self, writer: &Arc<impl Appender + 'static>) {
-        self.tip.lock().writer = Some(Arc::downgrade(writer) as _);
+    pub fn written_by(&self, writer: Weak<impl Appender + 'static>) {
+        self.tip.lock().writer = Some(writer);
     }
 
     pub fn is_written_by(&self, writer: &Option<Weak<dyn Appender>>) -> bool {

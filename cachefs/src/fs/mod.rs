@@ -25,10 +25,12 @@ mod names;
 mod namespace;
 mod opens;
 mod paths;
+mod pins;
 mod readahead;
 mod reader;
 mod reopens;
 mod retries;
+mod saved;
 mod spool;
 mod status;
 mod stragglers;
@@ -50,9 +52,12 @@ pub use self::handles::{HandleId, Opened, Route};
 pub use self::ino::Ino;
 use self::inodes::Inodes;
 pub use self::inodes::Stat;
-pub use self::kernel::Kernel;
+pub use self::kernel::{Kernel, Registration};
 use self::opens::Opens;
 use self::paths::Paths;
+pub use self::pins::pin_again;
+pub use self::saved::SavedFileSystem;
+pub use self::status::Restart;
 use self::status::Status;
 use self::writer::Writer;
 use crate::store::{Attr, Store};
@@ -67,7 +72,9 @@ pub struct FileSystem {
     /// Unset until the mount is made.
     pub notifier: OnceLock<Box<dyn Kernel>>,
     pub operations: Latencies,
-    started: SystemTime,
+    /// Each request that is waiting for something has a clone.
+    pub under_way: Arc<()>,
+    pub started: SystemTime,
     inodes: Arc<Mutex<Inodes>>,
     paths: Paths,
     handles: Handles,
@@ -83,6 +90,7 @@ impl FileSystem {
             handles: Handles::new(&status),
             notifier: OnceLock::new(),
             operations: Latencies::default(),
+            under_way: Arc::default(),
             started: SystemTime::now(),
             backend,
             status,

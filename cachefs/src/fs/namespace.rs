@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use futures::future::OptionFuture;
 use rustix::fs::Access;
 
-use super::listing::{Cursor, DirEntry};
+use super::listing::{Cursor, DirEntry, Entry};
 use super::{FileSystem, Handle, HandleId, Ino, Stat};
 use crate::store::{FileKind, NewMode, Usage, Version};
 use crate::{CONTROL_FILE, Caller, DATA_DIR, HIDDEN_DIR, Kind, Result};
@@ -66,7 +66,7 @@ impl FileSystem {
         let mut cursor = cursor.lock().await;
         let entries = cursor.entries_at((self.store(), &self.paths), ino, offset).await?;
         let inodes = self.inodes.lock();
-        let entries = entries.iter().zip(offset + 1..).map(|((name, kind), next_offset)| {
+        let entries = entries.iter().zip(offset + 1..).map(|(Entry(name, kind), next_offset)| {
             let ino = inodes.child(ino, name).unwrap_or(Ino::UNKNOWN);
             DirEntry { ino, next_offset, name: name.clone(), kind: *kind }
         });

@@ -15,7 +15,7 @@ use super::lineage::Lineage;
 use super::reader::Reader;
 use super::status::Status;
 use super::view::{Follower, View};
-use crate::cache::Guard;
+use crate::cache::{Guard, Origin};
 use crate::store::Version;
 use crate::{Caller, Error, Kind, Result};
 
@@ -72,7 +72,8 @@ impl Opens<'_> {
             let source = backend.store.open(who, &path).await?;
             source.check_readable()?;
             let version = source.version().clone();
-            let mut cached = self.cached(who, ino, &version).await;
+            let origin = self.following.origin(who, ino).await;
+            let mut cached = self.cached(origin, ino, &version).await;
             let view = {
                 let mut inodes = self.inodes();
                 let is_retired = inodes.is_retired(ino);
@@ -98,7 +99,7 @@ impl Opens<'_> {
             let view = view.ok_or_else(|| self.start_over(ino))?;
             if let Some((mut paused, writer)) = paused.take().zip(writer.as_ref()) {
                 paused.lead(&view.lineage);
-                view.lineage.written_by(writer);
+                view.lineage.written_by(Arc::downgrade(writer));
             }
             self.following.catch_up(who, ino, &view).await;
             if self.following.show_length(who, ino, &view, source.clone()).await.is_err() {
@@ -106,8 +107,11 @@ impl Opens<'_> {
                 self.leave(ino, None)?;
                 return Err(self.start_over(ino));
             }
-            let reader = view.backing.is_none().then(|| Reader::new(backend, who.uid, source));
-            return Ok(self.opened_on(view, Follower { cached, ..Follower::new(who, reader) }));
+            let reader = view.backing.is_none().then(|| Reader::new(backend, origin, source));
+            let tenant = origin.treatment.tenant;
+            return Ok(
+                self.opened_on(view, Follower { cached, tenant, ..Follower::new(who, reader) })
+            );
         }
     }
 
@@ -125,22 +129,22 @@ impl Opens<'_> {
             is_trusted.then(|| (version.clone(), lineage))
         };
         let (wanted, _) = trusted(&mut self.inodes())?;
-        let mut cached = self.cached(who, ino, &wanted).await;
+        let origin = self.following.origin(who, ino).await;
+        let mut cached = self.cached(origin, ino, &wanted).await;
         let (mut inodes, may_page) = (self.inodes(), matches!(cached, Cached::ForDaemon(_)));
         let (version, lineage) = trusted(&mut inodes).filter(|(now, _)| now.key == wanted.key)?;
         let view = join(&mut inodes, ino, &version, lineage, &mut cached, may_page)?;
-        let follower = Follower { cached: cached.for_daemon(&version), ..Follower::new(who, None) };
-        Some(self.opened_on(view, follower))
+        let (cached, tenant) = (cached.for_daemon(&version), origin.treatment.tenant);
+        Some(self.opened_on(view, Follower { cached, tenant, ..Follower::new(who, None) }))
     }
 
     /// The kernel is given a cached file only for an inode's first reader.
-    async fn cached(&self, who: &Caller, ino: Ino, version: &Version) -> Cached {
+    async fn cached(&self, origin: Origin, ino: Ino, version: &Version) -> Cached {
         let (is_written, is_read) = {
             let mut inodes = self.inodes();
             (inodes.is_written(ino), inodes.get(ino).is_ok_and(|inode| inode.readers.is_some()))
         };
-        let backend = self.following.backend;
-        let (cache, content, origin) = (&backend.cache, version.content(), backend.origin(who.uid));
+        let (cache, content) = (&self.following.backend.cache, version.content());
         let cached = match self.status.has_passthrough() {
             _ if is_written => None,
             true if is_read => None,
@@ -158,7 +162,7 @@ impl Opens<'_> {
                 (Route::PageCache { is_kept: view.kept_bytes > 0 }, view.kept_bytes.min(view.len()))
             }
         };
-        self.following.backend.cache.count_served(true, served);
+        self.following.backend.cache.count_served(follower.tenant, true, served);
         self.status.count_open(view.backing.is_some());
         self.handles.open(Handle::Read(view, follower), route)
     }
@@ -186,10 +190,9 @@ impl Opens<'_> {
 
     /// Drops the kept pages of what has left the cache, and those that no longer have room.
     pub fn review_kept_pages(&self) {
-        let (cache, mut kept) =
-            (&self.following.backend.cache, self.inodes().kept_pages.versions());
-        kept.retain(|&(_, key)| !cache.has_all(key));
-        self.fit_kept_pages(kept.into_iter().map(|(ino, _)| ino).collect());
+        let (cache, mut kept) = (&self.following.backend.cache, self.inodes().kept_pages.all());
+        kept.retain(|&(_, key, _)| !cache.has_all(key));
+        self.fit_kept_pages(kept.into_iter().map(|(ino, ..)| ino).collect());
     }
 
     fn room_for_pages(&self) -> u64 {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::OptionFuture;
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 use super::admission::{self, Arrival};
@@ -14,7 +15,7 @@ use super::backend::Backend;
 use super::readahead::{Buffer, Prefix};
 use crate::Result;
 use crate::cache::{Guard, Origin};
-use crate::store::{Source, Version};
+use crate::store::{Bookmark, Source, Version};
 
 /// Uncached reads go to the store in pieces of this size.
 const WINDOW: u64 = 1 << 20;
@@ -35,6 +36,24 @@ pub struct Reader {
     /// False for the mount's own reads, and for the adapter, which says itself what it has read.
     is_counted: bool,
     fetches: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedReader {
+    bookmark: Bookmark,
+    version: Version,
+    origin: Origin,
+    is_counted: bool,
+    fetches: bool,
+}
+
+impl SavedReader {
+    /// `None` if the file cannot be found again.
+    pub async fn restore(self, backend: &Arc<Backend>) -> Option<Reader> {
+        let SavedReader { bookmark, version, origin, is_counted, fetches } = self;
+        let source = backend.store.reopen(&bookmark, version).await.ok()?;
+        Some(Reader { is_counted, fetches, ..Reader::new(backend, origin, source) })
+    }
 }
 
 #[derive(Default)]
@@ -89,8 +108,8 @@ impl Cursor {
 }
 
 impl Reader {
-    pub fn new(backend: &Arc<Backend>, uid: u32, source: Arc<dyn Source>) -> Self {
-        let (origin, cursor) = (backend.origin(uid), Default::default());
+    pub fn new(backend: &Arc<Backend>, origin: Origin, source: Arc<dyn Source>) -> Self {
+        let cursor = Default::default();
         Reader { backend: backend.clone(), source, origin, cursor, is_counted: true, fetches: true }
     }
 
@@ -109,6 +128,12 @@ impl Reader {
         Reader { cursor: cursor.into(), ..self }
     }
 
+    pub fn save(&self) -> SavedReader {
+        let Reader { origin, is_counted, fetches, .. } = *self;
+        let (bookmark, version) = (self.source.bookmark(), self.version().clone());
+        SavedReader { bookmark, version, origin, is_counted, fetches }
+    }
+
     pub fn version(&self) -> &Version {
         self.source.version()
     }
@@ -122,7 +147,11 @@ impl Reader {
             offset = wanted.end;
             let (piece, is_hit) = self.read_in(window, wanted).await?;
             if self.is_counted {
-                self.backend.cache.count_served(is_hit, piece.len() as u64);
+                self.backend.cache.count_served(
+                    self.origin.treatment.tenant,
+                    is_hit,
+                    piece.len() as u64,
+                );
             }
             if data.is_empty() { data = piece } else { data.extend_from_slice(&piece) }
         }
@@ -224,7 +253,7 @@ impl Reader {
             guard = cache.get(version.content(), split, reading).await;
         }
         let may_fetch = self.fetches && !cursor.refused.contains(&split);
-        if guard.is_none() && may_fetch && cache.takes(version.content()) {
+        if guard.is_none() && may_fetch && cache.takes(version.content(), self.origin) {
             let shared = self.backend.readahead.prefixes.of(version.key.split(split));
             cursor.prefixes.retain(|(of, _)| *of != split);
             let mut prefix = shared.lock().await;

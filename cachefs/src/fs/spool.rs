@@ -2,11 +2,14 @@
 //!
 //! HDFS deletes such a file at once, so it lives on in the space of `scratch/` until it is closed.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::cache::Space;
-use crate::scratch::Content;
+use crate::cache::{Space, Tenant};
+use crate::scratch::{Content, SavedContent};
 use crate::{Kind, Result};
 
 pub struct Spool {
@@ -15,9 +18,23 @@ pub struct Spool {
     pub keeps_bytes: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct SavedSpool {
+    content: SavedContent,
+    keeps_bytes: bool,
+}
+
 impl Spool {
-    pub fn new(space: Space, keeps_bytes: bool) -> Self {
-        Spool { content: Content::new(space).into(), keeps_bytes }
+    pub fn new(space: Space, tenant: Tenant, keeps_bytes: bool) -> Self {
+        Spool { content: Content::new(space, tenant).into(), keeps_bytes }
+    }
+
+    pub async fn save(&self) -> SavedSpool {
+        SavedSpool { content: self.content.lock().await.save(), keeps_bytes: self.keeps_bytes }
+    }
+
+    pub fn restore(space: Space, SavedSpool { content, keeps_bytes }: SavedSpool) -> Arc<Self> {
+        Arc::new(Spool { content: Content::restore(space, content).into(), keeps_bytes })
     }
 
     pub async fn read(&self, offset: u64, size: u32) -> Result<Vec<u8>> {

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use memloop_proto::ContentKey;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use super::backend::Backend;
 use super::backing::Backing;
 use super::lineage::Lineage;
-use super::reader::Reader;
+use super::reader::{Reader, SavedReader};
+use super::saved::{Parts, Ref};
 use super::stragglers::Stragglers;
-use crate::cache::{Guard, allocated};
-use crate::store::Version;
+use crate::cache::{Guard, SavedGuard, Tenant, allocated};
+use crate::store::{Layout, Version};
 use crate::{Caller, Error, Kind, Result};
 
 pub struct View {
@@ -39,15 +42,47 @@ pub struct View {
 /// One handle's way to the bytes of a view that has no backing file.
 pub struct Follower {
     pub who: Caller,
+    /// Whose hits its reads are.
+    pub tenant: Tenant,
     /// Of the version that was opened, or of a later one in its lineage.
     pub reader: Mutex<Option<Arc<Reader>>>,
     /// Without passthrough: the version that was opened, if it is wholly cached, and its length.
     pub cached: Option<(Guard, u64)>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct SavedFollower {
+    who: Caller,
+    tenant: Tenant,
+    reader: Option<SavedReader>,
+    cached: Option<(SavedGuard, u64)>,
+}
+
+impl SavedFollower {
+    /// Without its reader or its guard, a follower opens the file by name, if that is still its own.
+    pub async fn restore(self, backend: &Arc<Backend>) -> Follower {
+        let reader = async { self.reader?.restore(backend).await }.await;
+        let cached = async {
+            let (guard, len) = self.cached?;
+            Some((backend.cache.restore_guard(guard).await?, len))
+        };
+        Follower { cached: cached.await, tenant: self.tenant, ..Follower::new(&self.who, reader) }
+    }
+}
+
 impl Follower {
+    pub fn save(&self) -> SavedFollower {
+        SavedFollower {
+            who: self.who.clone(),
+            tenant: self.tenant,
+            reader: self.reader.lock().as_ref().map(|reader| reader.save()),
+            cached: self.cached.as_ref().map(|(guard, len)| (guard.save(), *len)),
+        }
+    }
+
     pub fn new(who: &Caller, reader: Option<Reader>) -> Self {
-        Follower { who: who.clone(), reader: reader.map(Arc::new).into(), cached: None }
+        let reader = reader.map(Arc::new).into();
+        Follower { who: who.clone(), tenant: Tenant::NONE, reader, cached: None }
     }
 }
 
@@ -55,7 +90,45 @@ pub fn changed() -> Error {
     Kind::Stale.because("the file changed while it was open")
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct SavedView {
+    lineage: Ref,
+    backing: Option<Ref>,
+    len: u64,
+    is_stale: bool,
+    key: ContentKey,
+    kept_bytes: u64,
+    paged_bytes: u64,
+}
+
+impl SavedView {
+    pub fn restore(self, parts: &Parts) -> Option<Arc<View>> {
+        let backing = self.backing.and_then(|backing| parts.backings.get(backing));
+        // The kernel reads on from its file, but no other reader may join.
+        let is_stale = self.is_stale || backing.is_some() != self.backing.is_some();
+        let lineage = parts.lineages.get(self.lineage)?;
+        let layout = Layout { len: self.len, ..lineage.tip().version.layout };
+        let version = Version { key: self.key, layout, ..lineage.tip().version };
+        let view = View::new(lineage, backing, &version, self.kept_bytes);
+        view.is_stale.store(is_stale, SeqCst);
+        view.paged_bytes.store(self.paged_bytes, SeqCst);
+        Some(view)
+    }
+}
+
 impl View {
+    pub fn save(&self, parts: &mut Parts) -> SavedView {
+        SavedView {
+            lineage: parts.lineages.add(&self.lineage),
+            backing: self.backing.as_ref().map(|backing| parts.backings.add(backing)),
+            len: self.len(),
+            is_stale: self.is_stale(),
+            key: self.key,
+            kept_bytes: self.kept_bytes,
+            paged_bytes: self.paged_bytes.load(SeqCst),
+        }
+    }
+
     pub fn new(
         lineage: Arc<Lineage>,
         backing: Option<Arc<Backing>>,

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use fuser::{
-    BackingId, FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyAttr,
-    ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, Request, TimeOrNow,
+    FileAttr, FileHandle, FileType, FopenFlags, Generation, INodeNo, ReplyAttr, ReplyEmpty,
+    ReplyEntry, ReplyOpen, ReplyStatfs, Request, TimeOrNow,
 };
 
 use crate::fs::{FileSystem, Ino, Opened, Route, Stat};
@@ -126,18 +126,17 @@ pub fn open_flags(route: &Route) -> FopenFlags {
 pub fn reply_open(fs: &FileSystem, ino: Ino, reply: ReplyOpen, opened: Opened) {
     let (handle, mut flags) = (FileHandle(opened.handle.0), open_flags(&opened.route));
     if let Route::Kernel(backing) = &opened.route {
-        let registration =
-            backing.registration.get_or_init(|| match reply.open_backing(backing.guard.file()) {
-                Ok(id) => Box::new(id),
-                Err(error) => {
-                    tracing::warn!("the kernel refused a file for passthrough: {error}");
-                    let for_good = error.kind() == std::io::ErrorKind::PermissionDenied;
-                    fs.status.passthrough.fetch_and(!for_good, Relaxed);
-                    Box::new(())
-                }
-            });
-        if let Some(id) = registration.downcast_ref::<BackingId>() {
-            return reply.opened_passthrough(handle, flags, id);
+        let register = || {
+            let registered = fs.notifier.get()?.register(backing.guard.file());
+            let refused = |error: &std::io::Error| {
+                tracing::warn!("the kernel refused a file for passthrough: {error}");
+                let for_good = error.kind() == std::io::ErrorKind::PermissionDenied;
+                fs.status.passthrough.fetch_and(!for_good, Relaxed);
+            };
+            registered.inspect_err(refused).ok()
+        };
+        if let Some(registration) = backing.registration.get_or_init(register) {
+            return crate::sys::fuse::reply_passthrough(reply, handle, flags, registration.id());
         }
         // A ticket shows no length, so the page cache would read nothing from it.
         flags.set(FopenFlags::FOPEN_DIRECT_IO, !ino.is_in_store());

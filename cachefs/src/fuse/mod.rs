@@ -1,14 +1,17 @@
 //! The FUSE protocol. This layer only translates: `data` for `fs`, and `scratch` for `scratch`.
 
+mod connection;
 mod convert;
 mod data;
+mod gate;
 mod interrupt;
+mod notifier;
 mod scratch;
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -20,11 +23,12 @@ use fuser::{
 };
 use rustix::thread::CapabilitySet;
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
 use tracing::Instrument;
 
+pub use self::connection::{Connection, Greeting, Session};
+use self::gate::Gate;
 use crate::SCRATCH_DIR;
-use crate::fs::{FileSystem, Ino, Kernel};
+use crate::fs::FileSystem;
 use crate::scratch::{NodeId, Scratch};
 
 const MAX_WRITE: u32 = 1 << 20;
@@ -47,51 +51,30 @@ fn start(
     if operation.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
         return fs.operations.observe(op, began);
     }
-    let operations = fs.operations.clone();
+    let (operations, under_way) = (fs.operations.clone(), fs.under_way.clone());
     runtime.spawn(async move {
         operation.await;
         operations.observe(op, began);
+        drop(under_way);
     });
 }
 
-pub struct Notifier(pub fuser::Notifier, pub Handle);
-
-// Each fails only if the kernel has forgotten the inode already. Those for pages wait for any that
-// are being read, and so for this daemon's other threads.
-impl Kernel for Notifier {
-    fn forget_attributes(&self, ino: Ino) {
-        let _ = self.0.inval_inode(INodeNo(ino.0), -1, 0);
-    }
-
-    fn store(&self, ino: Ino, offset: u64, data: Vec<u8>) -> JoinHandle<()> {
-        let notifier = self.0.clone();
-        self.1.spawn_blocking(move || _ = notifier.store(INodeNo(ino.0), offset, &data))
-    }
-
-    fn forget_pages(&self, ino: Ino, from: u64) -> JoinHandle<()> {
-        let notifier = self.0.clone();
-        self.1.spawn_blocking(move || _ = notifier.inval_inode(INodeNo(ino.0), from as i64, 0))
-    }
-
-    fn forget_files(&self, inos: Vec<Ino>) {
-        let notifier = self.0.clone();
-        let forget = move |ino: Ino| _ = notifier.inval_inode(INodeNo(ino.0), 0, 0);
-        self.1.spawn_blocking(move || inos.into_iter().for_each(forget));
-    }
-}
-
 /// Sends each request to the half of the mount that has its inode.
-pub struct Frontend {
+struct Frontend {
     data: data::Frontend,
     scratch: scratch::Frontend,
+    gate: Arc<Gate>,
+    greeting: Arc<OnceLock<Greeting>>,
 }
 
 impl Frontend {
-    pub fn new(fs: Arc<FileSystem>, scratch: Arc<Scratch>) -> Self {
+    fn new(fs: Arc<FileSystem>, scratch: Arc<Scratch>) -> Self {
         let runtime = Handle::current();
         Frontend {
             scratch: scratch::Frontend { scratch, fs: fs.clone(), runtime: runtime.clone() },
             data: data::Frontend { fs, runtime, waits: Default::default() },
+            gate: Arc::default(),
+            greeting: Arc::default(),
         }
     }
 
@@ -114,6 +97,8 @@ macro_rules! by_inode {
 
 impl Filesystem for Frontend {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
+        self.greeting.get_or_init(|| Greeting::of(config));
+        // After a restart the kernel still goes by what the mount's first daemon chose here.
         // An older kernel lacks some of these, and works without them.
         // FUSE_ATOMIC_O_TRUNC is left out: with it the kernel empties an inode under its readers.
         let wanted = InitFlags::FUSE_DONT_MASK
@@ -143,6 +128,7 @@ impl Filesystem for Frontend {
             true => self.scratch.lookup_root(reply),
             false => self.half(parent).lookup(req, parent, name, reply),
         }
+        self.gate.pass();
     }
 
     fn rename(

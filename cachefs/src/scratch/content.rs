@@ -8,27 +8,36 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use memloop_proto::Tier;
 use rangemap::RangeMap;
 use rustix::fs::FallocateFlags;
+use serde::{Deserialize, Serialize};
 
-use crate::cache::{self, PAGE, Space, TierFile};
+use crate::cache::{self, PAGE, Space, Taker, Tenant, Tier, TierFile};
 use crate::{Kind, Result};
 
 /// Space is taken in pieces, so that a large request can be split between the tiers.
 const LARGEST_PIECE: u64 = 1 << 20;
-const TIERS: [Tier; 2] = [Tier::Memory, Tier::Disk];
 
 pub struct Content {
     space: Space,
+    taker: Taker,
     number: u64,
     placed: RangeMap<u64, Tier>,
     pub len: u64,
     pub allocated: u64,
     /// Counts the calls that may have changed it.
     pub changes: u64,
-    /// By tier: whether its file has been made, and its descriptor while the file is in use.
+    /// In memory and on disk: whether its file has been made, and its descriptor while the file is in use.
     files: [(bool, Option<Arc<TierFile>>); 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedContent {
+    taker: Taker,
+    number: u64,
+    placed: Vec<(Range<u64>, Tier)>,
+    len: u64,
+    is_made: [bool; 2],
 }
 
 fn pages(range: &Range<u64>) -> Range<u64> {
@@ -36,10 +45,11 @@ fn pages(range: &Range<u64>) -> Range<u64> {
 }
 
 impl Content {
-    pub fn new(space: Space) -> Self {
+    pub fn new(space: Space, tenant: Tenant) -> Self {
         Content {
             number: space.new_file_number(),
             space,
+            taker: Taker { tenant, disk: None },
             placed: RangeMap::new(),
             len: 0,
             allocated: 0,
@@ -48,8 +58,25 @@ impl Content {
         }
     }
 
+    pub fn save(&self) -> SavedContent {
+        let (placed, is_made) = (self.runs(&(0..u64::MAX)), self.files.each_ref().map(|its| its.0));
+        SavedContent { taker: self.taker, number: self.number, placed, len: self.len, is_made }
+    }
+
+    pub fn restore(space: Space, saved: SavedContent) -> Self {
+        let SavedContent { taker, number, placed, len, is_made } = saved;
+        placed.iter().for_each(|(run, tier)| space.take_again(taker, *tier, run.end - run.start));
+        let allocated = placed.iter().map(|(run, _)| run.end - run.start).sum();
+        let (placed, files) = (placed.into_iter().collect(), is_made.map(|made| (made, None)));
+        Content { space, taker, number, placed, len, allocated, changes: 0, files }
+    }
+
+    fn tiers(&self) -> impl Iterator<Item = Tier> + use<> {
+        [Tier::Memory].into_iter().chain(self.taker.disk)
+    }
+
     async fn file(&mut self, tier: Tier) -> Result<Arc<TierFile>> {
-        let (made, descriptor) = &mut self.files[tier as usize];
+        let (made, descriptor) = &mut self.files[tier.kind() as usize];
         if let Some(file) = descriptor {
             return Ok(file.clone());
         }
@@ -76,18 +103,17 @@ impl Content {
     /// Takes space for the holes among these pages: for all, or for none.
     async fn place(&mut self, pages: Range<u64>) -> Result<()> {
         let holes: Vec<_> = self.placed.gaps(&pages).collect();
-        let full = || Kind::NoSpace.because("scratch/ has filled both tiers");
         let wanted: u64 = holes.iter().map(|hole| hole.end - hole.start).sum();
         if wanted > LARGEST_PIECE && wanted > self.space.usage().free_bytes {
-            return Err(full());
+            return Err(self.space.refusal(self.taker, wanted));
         }
         for hole in &holes {
             for start in hole.clone().step_by(LARGEST_PIECE as usize) {
                 let piece = start..hole.end.min(start + LARGEST_PIECE);
-                let Some(tier) = self.space.take(piece.end - piece.start).await else {
-                    holes.iter().for_each(|hole| self.unplace(hole.clone()));
-                    return Err(full());
-                };
+                let taken = self.space.take(self.taker, piece.end - piece.start).await;
+                let tier = taken
+                    .inspect_err(|_| holes.iter().for_each(|its| self.unplace(its.clone())))?;
+                self.taker.disk = self.taker.disk.or(tier.is_disk().then_some(tier));
                 self.allocated += piece.end - piece.start;
                 self.placed.insert(piece, tier);
             }
@@ -97,7 +123,7 @@ impl Content {
 
     fn unplace(&mut self, pages: Range<u64>) {
         for (run, tier) in self.runs(&pages) {
-            self.space.give_back(tier, run.end - run.start);
+            self.space.give_back(self.taker, tier, run.end - run.start);
             self.allocated -= run.end - run.start;
             self.placed.remove(run);
         }
@@ -154,8 +180,8 @@ impl Content {
     }
 
     async fn cut(&mut self, len: u64) -> Result<()> {
-        for tier in TIERS {
-            if self.files[tier as usize].0 {
+        for tier in self.tiers() {
+            if self.files[tier.kind() as usize].0 {
                 let file = self.file(tier).await?;
                 self.space
                     .call(tier, move || file.set_len(len.min(file.metadata()?.len())))
@@ -190,7 +216,7 @@ impl Content {
     }
 
     pub fn has_pages_on_disk(&self) -> bool {
-        self.placed.iter().any(|(_, &tier)| tier == Tier::Disk)
+        self.placed.iter().any(|(_, &tier)| tier.is_disk())
     }
 
     /// The work of copying a file that is all in memory to a new one on disk, for which the file itself
@@ -199,16 +225,14 @@ impl Content {
         &mut self,
     ) -> Result<impl Future<Output = Result<Option<Content>>> + use<>> {
         let (from, runs) = (self.file(Tier::Memory).await?, self.runs(&(0..u64::MAX)));
-        let mut copy = Content::new(self.space.clone());
+        let mut copy = Content::new(self.space.clone(), self.taker.tenant);
         copy.len = self.len;
         Ok(async move {
             for (run, _) in runs {
-                if !copy.space.take_to_spill(run.end - run.start).await {
+                if !copy.take_to_disk(from.clone(), run.clone()).await? {
                     return Ok(None);
                 }
                 copy.allocated += run.end - run.start;
-                copy.placed.insert(run.clone(), Tier::Disk);
-                copy.copy_to_disk(from.clone(), run).await?;
             }
             copy.close_files();
             Ok(Some(copy))
@@ -220,29 +244,39 @@ impl Content {
         let mut moved = 0;
         for (run, _) in self.runs(&(0..u64::MAX)).into_iter().filter(|run| run.1 == Tier::Memory) {
             let (from, bytes) = (self.file(Tier::Memory).await?, run.end - run.start);
-            if !self.space.take_to_spill(bytes).await {
+            if !self.take_to_disk(from.clone(), run.clone()).await? {
                 break;
             }
-            let copied = self.copy_to_disk(from.clone(), run.clone()).await;
-            copied.inspect_err(|_| self.space.give_back(Tier::Disk, bytes))?;
-            self.placed.insert(run.clone(), Tier::Disk);
             let punched = cache::punch(&from, run);
-            self.space.give_back(Tier::Memory, bytes);
+            self.space.give_back(self.taker, Tier::Memory, bytes);
             punched?;
             moved += bytes;
         }
         Ok(moved)
     }
 
+    /// Copies a run of pages to disk, and places them there. False if there is no room.
+    async fn take_to_disk(&mut self, from: Arc<TierFile>, run: Range<u64>) -> Result<bool> {
+        let bytes = run.end - run.start;
+        let Some(disk) = self.space.take_to_spill(self.taker, bytes).await else {
+            return Ok(false);
+        };
+        self.taker.disk = Some(disk);
+        let copied = self.copy_to(disk, from, run.clone()).await;
+        copied.inspect_err(|_| self.space.give_back(self.taker, disk, bytes))?;
+        self.placed.insert(run, disk);
+        Ok(true)
+    }
+
     /// Leaves nothing on disk if it fails, since a later write there would uncover it.
-    async fn copy_to_disk(&mut self, from: Arc<TierFile>, run: Range<u64>) -> Result<()> {
-        let to = self.file(Tier::Disk).await?;
+    async fn copy_to(&mut self, disk: Tier, from: Arc<TierFile>, run: Range<u64>) -> Result<()> {
+        let to = self.file(disk).await?;
         let end = from.metadata()?.len().clamp(run.start, run.end);
         for piece in cache::pieces(run.start..end) {
             let (from, copy) = (from.clone(), to.clone());
             let write = move || copy.write_all_at(&cache::read(&from, piece.clone())?, piece.start);
-            if let Err(error) = self.space.call(Tier::Disk, write).await {
-                self.space.call(Tier::Disk, move || cache::punch(&to, run)).await?;
+            if let Err(error) = self.space.call(disk, write).await {
+                self.space.call(disk, move || cache::punch(&to, run)).await?;
                 return Err(error.into());
             }
         }
@@ -253,11 +287,11 @@ impl Content {
 impl Drop for Content {
     fn drop(&mut self) {
         self.close_files();
-        for tier in TIERS {
+        for tier in self.tiers() {
             let runs = self.placed.iter().filter(|(_, its)| **its == tier);
             let bytes = runs.map(|(run, _)| run.end - run.start).sum();
-            if bytes > 0 || self.files[tier as usize].0 {
-                self.space.remove(self.number, tier, bytes);
+            if bytes > 0 || self.files[tier.kind() as usize].0 {
+                self.space.remove(self.taker, self.number, tier, bytes);
             }
         }
     }

@@ -187,6 +187,7 @@ impl Scratch {
         };
         closed.sort();
         for (_, id) in closed {
+            let _turn = self.spilling.lock().await;
             let Ok(content) = self.content(NodeId(id)) else { continue };
             match spill_file(&content).await {
                 Ok(moved) if moved < bytes => bytes -= moved,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::{Access, FileType};
+use serde::{Deserialize, Serialize};
 
 use super::Scratch;
 use super::content::Content;
@@ -28,9 +29,12 @@ pub enum Renaming {
     Exchange,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Listed {
+    #[serde(with = "crate::saving::name")]
     pub name: OsString,
     pub id: NodeId,
+    #[serde(with = "super::saved::file_type")]
     pub kind: FileType,
 }
 
@@ -82,7 +86,7 @@ impl Scratch {
             ),
             New::Symlink(target) => (FileType::Symlink, Body::Symlink(target.to_owned())),
             New::OpenFile | New::Node(FileType::RegularFile, _) => {
-                let content = Content::new(self.space.clone());
+                let content = Content::new(self.space.clone(), self.rules.tenant_of(who.uid));
                 (FileType::RegularFile, Body::File(Arc::new(content.into())))
             }
             New::Node(kind, _) => (kind, Body::Nothing),

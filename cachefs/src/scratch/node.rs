@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustix::fs::{Access, FileType};
+use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use crate::{Caller, Kind, Result};
@@ -17,7 +18,7 @@ const STICKY: u16 = 0o1000;
 pub const GROUP_EXECUTE: u16 = 0o010;
 
 /// Its number is also the kernel's, in a range that the store's inodes never reach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub u64);
 
 impl NodeId {
@@ -28,9 +29,10 @@ impl NodeId {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stat {
     pub id: NodeId,
+    #[serde(with = "super::saved::file_type")]
     pub kind: FileType,
     pub mode: u16,
     pub uid: u32,
@@ -39,8 +41,11 @@ pub struct Stat {
     pub device: u32,
     pub len: u64,
     pub allocated: u64,
+    #[serde(with = "crate::saving::time")]
     pub atime: SystemTime,
+    #[serde(with = "crate::saving::time")]
     pub mtime: SystemTime,
+    #[serde(with = "crate::saving::time")]
     pub ctime: SystemTime,
 }
 

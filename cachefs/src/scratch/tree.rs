@@ -19,7 +19,7 @@ const LONGEST_NAME: usize = 255;
 pub struct Tree {
     pub nodes: HashMap<NodeId, Node>,
     pub names: u64,
-    last: NodeId,
+    pub last: NodeId,
 }
 
 /// Bytes that have lost their last user. Freeing them is I/O, so drop this with the tree unlocked.

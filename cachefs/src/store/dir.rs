@@ -19,8 +19,8 @@ use scopeguard::ScopeGuard;
 use tokio::runtime::Handle;
 
 use super::{
-    Attr, Changes, FileKind, Layout, Listing, NewMode, Sink, Source, Store, StoreOptions, Target,
-    Usage, Version,
+    Attr, Bookmark, Changes, FileKind, Layout, Listed, Listing, NewMode, Sink, Source, Store,
+    StoreOptions, Target, Usage, Version,
 };
 use crate::{Caller, Error, Kind, Result};
 
@@ -33,7 +33,7 @@ const LISTING_PAGE: usize = 1024;
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct DirStore {
-    directory: PathBuf,
+    directory: Arc<Path>,
     uri: String,
     block_size: u64,
 }
@@ -44,7 +44,11 @@ impl DirStore {
             .canonicalize()
             .map_err(|e| Error::from(e).during(format_args!("the store {}", path.display())))?;
         let block_size = options.block_size.unwrap_or(DEFAULT_BLOCK_SIZE);
-        Ok(DirStore { uri: directory.display().to_string(), directory, block_size })
+        Ok(DirStore {
+            uri: directory.display().to_string(),
+            directory: directory.into(),
+            block_size,
+        })
     }
 
     async fn at<T: Send + 'static>(
@@ -61,10 +65,32 @@ impl DirStore {
         let (file, metadata) = self.at(who, path, |path| open_regular(&path, how)).await?;
         let layout = Layout { len: metadata.len(), block_size: self.block_size };
         let target = Target { file_id: metadata.ino(), layout };
-        let own = Some(key_of(&metadata));
-        let file = scopeguard::guard(Arc::new(file), close as _);
-        Ok(Box::new(DirSink { file, who: who.clone(), target, own }))
+        Ok(self.sink_on(file, who, target, key_of(&metadata)))
     }
+
+    fn sink_on(&self, file: File, who: &Caller, target: Target, key: ContentKey) -> Box<dyn Sink> {
+        let (file, store) = (scopeguard::guard(Arc::new(file), close as _), self.directory.clone());
+        Box::new(DirSink { file, store, who: who.clone(), target, own: Some(key) })
+    }
+
+    async fn open_again(
+        &self,
+        who: &Caller,
+        bookmark: &Bookmark,
+        file_id: u64,
+        how: OpenOptions,
+    ) -> Result<(File, Metadata)> {
+        let below = bookmark.path.strip_prefix("/").map_err(|_| Kind::Stale)?;
+        let opened = self.at(who, below, |path| open_regular(&path, how)).await?;
+        if opened.1.ino() == file_id { Ok(opened) } else { Err(Kind::Stale.into()) }
+    }
+}
+
+/// Where an open file is now.
+fn bookmark_of(file: &File, store: &Path) -> Bookmark {
+    let real = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
+    let path = real.strip_prefix(store).map(|below| Path::new("/").join(below));
+    Bookmark { path: path.unwrap_or_default(), ..Bookmark::default() }
 }
 
 /// The directory may be on a file server that is down.
@@ -196,7 +222,8 @@ impl Store for DirStore {
                 let read =
                     entries.by_ref().take(LISTING_PAGE).collect::<std::io::Result<Vec<_>>>()?;
                 let served = |entry: &fs::DirEntry| {
-                    Some(Ok((entry.file_name(), kind_of(entry.file_type().ok()?).ok()?)))
+                    let kind = kind_of(entry.file_type().ok()?).ok()?;
+                    Some(Ok(Listed { name: entry.file_name(), kind, stamp: None }))
                 };
                 let page: Vec<_> = read.iter().filter_map(served).collect();
                 Ok::<_, Error>((!read.is_empty()).then(|| (stream::iter(page), entries)))
@@ -213,12 +240,36 @@ impl Store for DirStore {
     }
 
     async fn open(&self, who: &Caller, path: &Path) -> Result<Arc<dyn Source>> {
-        let block_size = self.block_size;
+        let (store, block_size) = (self.directory.clone(), self.block_size);
         self.at(who, path, move |path| {
             let (file, metadata) = open_regular(&path, OpenOptions::new().read(true).clone())?;
-            DirSource::of(file, &metadata, block_size)
+            DirSource::of(file, store, &metadata, block_size)
         })
         .await
+    }
+
+    async fn reopen(&self, bookmark: &Bookmark, version: Version) -> Result<Arc<dyn Source>> {
+        let how = OpenOptions::new().read(true).clone();
+        let (file, metadata) =
+            self.open_again(Caller::this_process(), bookmark, version.file_id, how).await?;
+        let (file, store) = (Arc::new(file), self.directory.clone());
+        Ok(Arc::new(DirSource { file, store, version, changed: ctime(&metadata) }))
+    }
+
+    async fn reopen_sink(
+        &self,
+        who: &Caller,
+        at: &Bookmark,
+        target: Target,
+    ) -> Result<Box<dyn Sink>> {
+        let how = OpenOptions::new().append(true).clone();
+        // The daemon needs no permission that the user has lost since, but NFS may squash it.
+        let again = |who| self.open_again(who, at, target.file_id, how.clone());
+        let (file, metadata) = match again(Caller::this_process()).await {
+            Err(error) if error.kind == Kind::Denied => again(who).await?,
+            opened => opened?,
+        };
+        Ok(self.sink_on(file, who, target, key_of(&metadata)))
     }
 
     async fn open_sink(&self, who: &Caller, path: &Path) -> Result<Box<dyn Sink>> {
@@ -269,6 +320,7 @@ impl Store for DirStore {
 
 struct DirSource {
     file: Arc<File>,
+    store: Arc<Path>,
     version: Version,
     changed: SystemTime,
 }
@@ -283,7 +335,7 @@ fn key_of(m: &Metadata) -> ContentKey {
 }
 
 impl DirSource {
-    fn of(file: File, m: &Metadata, block_size: u64) -> Result<Arc<dyn Source>> {
+    fn of(file: File, store: Arc<Path>, m: &Metadata, block_size: u64) -> Result<Arc<dyn Source>> {
         let version = Version {
             key: key_of(m),
             file_id: m.ino(),
@@ -291,7 +343,7 @@ impl DirSource {
             cacheable: true,
             attr: attr_of(m)?,
         };
-        Ok(Arc::new(DirSource { file: Arc::new(file), version, changed: ctime(m) }))
+        Ok(Arc::new(DirSource { file: Arc::new(file), store, version, changed: ctime(m) }))
     }
 
     async fn metadata(&self) -> Result<Metadata> {
@@ -304,6 +356,10 @@ impl DirSource {
 impl Source for DirSource {
     fn version(&self) -> &Version {
         &self.version
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        bookmark_of(&self.file, &self.store)
     }
 
     async fn read(&self, range: Range<u64>) -> Result<BoxStream<'static, Result<Bytes>>> {
@@ -351,6 +407,7 @@ fn close(file: Arc<File>) {
 
 struct DirSink {
     file: ScopeGuard<Arc<File>, fn(Arc<File>)>,
+    store: Arc<Path>,
     who: Caller,
     target: Target,
     /// The file's key after this sink's last call, unless another has changed it since `begin`.
@@ -371,6 +428,10 @@ impl DirSink {
 impl Sink for DirSink {
     fn target(&self) -> Target {
         self.target
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        bookmark_of(&self.file, &self.store)
     }
 
     async fn begin(&mut self, _expected_len: u64) -> Result<u64> {
@@ -406,7 +467,7 @@ impl Sink for DirSink {
             file.metadata().map(|metadata| (file, metadata))
         };
         let (file, metadata) = self.with_file(reopen).await?;
-        DirSource::of(file, &metadata, self.target.layout.block_size)
+        DirSource::of(file, self.store.clone(), &metadata, self.target.layout.block_size)
     }
 
     fn vouches_for(&self, version: &Version) -> bool {

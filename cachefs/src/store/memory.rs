@@ -16,7 +16,8 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::Access;
 
 use super::{
-    Attr, Changes, FileKind, Layout, Listing, NewMode, Sink, Source, Store, Target, Usage, Version,
+    Attr, Changes, FileKind, Layout, Listed, Listing, NewMode, Sink, Source, Store, Target, Usage,
+    Version,
 };
 use crate::{Caller, Kind, Result};
 
@@ -193,8 +194,13 @@ impl Store for MemoryStore {
         let tree = self.tree.lock();
         tree.find(who, path, Access::READ_OK)?;
         let children = tree.0.iter().filter(|(child, _)| child.parent() == Some(path));
-        let entries = children
-            .filter_map(|(child, node)| Some(Ok((child.file_name()?.into(), node.attr().kind))));
+        let entries = children.filter_map(|(child, node)| {
+            Some(Ok(Listed {
+                name: child.file_name()?.into(),
+                kind: node.attr().kind,
+                stamp: None,
+            }))
+        });
         Ok(stream::iter(entries.collect::<Vec<_>>()).boxed())
     }
 

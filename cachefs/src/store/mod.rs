@@ -7,15 +7,16 @@ mod dir;
 #[cfg(test)]
 pub(crate) mod faulty;
 mod hdfs;
+pub(crate) mod lost;
 #[cfg(test)]
 pub(crate) mod memory;
+mod view;
 
 use std::ffi::OsString;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -23,36 +24,46 @@ use futures::stream::BoxStream;
 pub use hdfs::{HadoopConf, HdfsStore, HdfsUri, Limit};
 use memloop_proto::{ContentKey, FileInfo, FileRef};
 use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
+pub use view::{Link, MountTable};
 
 use crate::{Caller, Kind, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileKind {
     File,
     Directory,
     Symlink,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attr {
     pub kind: FileKind,
     pub len: u64,
     pub mode: u16,
     pub uid: u32,
     pub gid: u32,
+    #[serde(with = "crate::saving::time")]
     pub mtime: SystemTime,
+    #[serde(with = "crate::saving::time")]
     pub atime: SystemTime,
 }
 
 impl Attr {
     /// Differs once the file's length or time does.
     pub fn stamp(&self) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one((self.len, self.mtime))
+        stamp_of(self.len, self.mtime)
     }
 }
 
+/// The same in every release, since one daemon hands it to the next.
+fn stamp_of(len: u64, mtime: SystemTime) -> u64 {
+    let since = mtime.duration_since(UNIX_EPOCH).unwrap_or_else(|before| before.duration());
+    (since.as_nanos() as u64).rotate_left(32) ^ len
+}
+
 /// How a file divides into splits.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     pub len: u64,
     pub block_size: u64,
@@ -102,7 +113,7 @@ pub struct Located {
 }
 
 /// One version of one file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Version {
     pub key: ContentKey,
     pub file_id: u64,
@@ -117,11 +128,11 @@ impl Version {
         Content { key: self.key, layout: self.layout, cacheable: self.cacheable }
     }
 
-    /// How to name this version to a node, for `user`. `path` is absolute in the store.
-    pub fn info(&self, path: &Path, user: &str) -> FileInfo {
-        let path = path.to_string_lossy().into_owned();
+    /// How to name this version to a node, for `user`.
+    pub fn info(&self, at: HdfsUri, user: &str) -> FileInfo {
+        let (store, path) = (at.authority, at.path.to_string_lossy().into_owned());
         FileInfo {
-            file: Some(FileRef { path, key: self.key.to_string(), user: user.to_owned() }),
+            file: Some(FileRef { path, key: self.key.to_string(), user: user.to_owned(), store }),
             length: self.layout.len,
             block_size: self.layout.block_size,
             cacheable: self.cacheable,
@@ -173,10 +184,42 @@ pub struct Usage {
     pub free_bytes: u64,
 }
 
-pub type Listing = BoxStream<'static, Result<(OsString, FileKind)>>;
+pub type Listing = BoxStream<'static, Result<Listed>>;
+
+pub struct Listed {
+    pub name: OsString,
+    pub kind: FileKind,
+    /// As `Attr::stamp`, if the listing tells at no cost.
+    pub stamp: Option<u64>,
+}
+
+/// How a later daemon finds a file again that this one has open.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// The namespace; empty for a directory.
+    pub store: String,
+    /// Absolute in that.
+    #[serde(with = "crate::saving::name")]
+    pub path: PathBuf,
+    hdfs: Option<hdfs::Mark>,
+}
+
+/// One of the HDFS namespaces below a mount table.
+pub struct Namespace {
+    /// All that mean it in a URI, with its usual one first.
+    pub names: Vec<String>,
+    /// Whose root is the namespace's own.
+    pub store: Arc<dyn Store>,
+}
+
+impl Namespace {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.names.iter().any(|its| memloop_proto::is_same_store(its, name))
+    }
+}
 
 /// Tells the stores of one node apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoreId(u32);
 
 #[async_trait]
@@ -187,6 +230,18 @@ pub trait Store: Send + Sync {
     }
     /// Where the root is in the store's own namespace.
     fn root(&self) -> &Path;
+    /// Where a file really is. The namespace is named only if the store has several.
+    fn uri_of(&self, path: &Path) -> HdfsUri {
+        HdfsUri { authority: String::new(), path: self.root().join(path) }
+    }
+    /// None unless the store is a mount table.
+    fn namespaces(&self) -> &[Namespace] {
+        &[]
+    }
+    /// The user that the store takes the caller for.
+    async fn user_of(&self, who: &Caller) -> String {
+        who.with_alias("").hdfs_name().await
+    }
     /// False if rename and chmod give a file a new key.
     fn keys_survive_rename(&self) -> bool;
     /// Lets the store keep notes in the cache directory, and tidy up after a daemon that crashed.
@@ -210,6 +265,15 @@ pub trait Store: Send + Sync {
     /// A new, empty file. Its sink has begun.
     async fn create(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<Box<dyn Sink>>;
 
+    /// What an earlier daemon had open. Nobody's permission is asked, nor whether it has changed.
+    async fn reopen(&self, _: &Bookmark, _: Version) -> Result<Arc<dyn Source>> {
+        Err(Kind::Unsupported.into())
+    }
+    /// The same, for a sink that had not begun.
+    async fn reopen_sink(&self, _: &Caller, _: &Bookmark, _: Target) -> Result<Box<dyn Sink>> {
+        Err(Kind::Unsupported.into())
+    }
+
     async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()>;
     async fn remove(&self, who: &Caller, path: &Path, kind: FileKind) -> Result<()>;
     async fn rename(&self, who: &Caller, from: &Path, to: &Path, replace: bool) -> Result<()>;
@@ -220,6 +284,9 @@ pub trait Store: Send + Sync {
 #[async_trait]
 pub trait Source: Send + Sync {
     fn version(&self) -> &Version;
+    fn bookmark(&self) -> Bookmark {
+        Bookmark::default()
+    }
     /// Fails if the version can only be described.
     fn check_readable(&self) -> Result<()> {
         Ok(())
@@ -252,7 +319,7 @@ pub trait Unopened: Send + Sync {
 }
 
 /// What a sink knew of its file when it was opened.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Target {
     pub file_id: u64,
     pub layout: Layout,
@@ -262,6 +329,9 @@ pub struct Target {
 #[async_trait]
 pub trait Sink: Send + Sync {
     fn target(&self) -> Target;
+    fn bookmark(&self) -> Bookmark {
+        Bookmark::default()
+    }
     /// Takes the right to append, until `commit` or `abandon`. Returns the file's length.
     /// If that is not `expected_len`, a store may have to change the file's time to go on.
     async fn begin(&mut self, expected_len: u64) -> Result<u64>;
@@ -281,6 +351,8 @@ pub trait Sink: Send + Sync {
 #[derive(Clone, Debug)]
 pub enum Location {
     Hdfs(HdfsUri),
+    /// A ViewFs mount table, named by the URI's authority.
+    View(HdfsUri),
     Directory(PathBuf),
 }
 
@@ -301,6 +373,11 @@ pub struct StoreOptions {
 impl Location {
     pub fn parse(text: &Path) -> Result<Location> {
         match text.to_str().filter(|text| text.contains("://") || text.starts_with("hdfs:")) {
+            Some(uri) if uri.starts_with("viewfs://") => {
+                uri.replacen("viewfs", "hdfs", 1).parse().map(Location::View).map_err(|_| {
+                    Kind::Invalid.because(format_args!("'{uri}' is not as in viewfs://TABLE/PATH"))
+                })
+            }
             Some(uri) => uri.parse().map(Location::Hdfs),
             None => Ok(Location::Directory(text.to_owned())),
         }
@@ -310,6 +387,7 @@ impl Location {
     pub async fn connect(&self, options: &StoreOptions) -> Result<Arc<dyn Store>> {
         let store: Arc<dyn Store> = match self {
             Location::Hdfs(uri) => Arc::new(HdfsStore::connect(uri, options).await?),
+            Location::View(uri) => Arc::new(view::ViewStore::connect(uri, options).await?),
             Location::Directory(path) => Arc::new(dir::DirStore::new(path, options)?),
         };
         let root = store.stat(Caller::this_process(), Path::new("")).await;

@@ -1,6 +1,7 @@
 //! The system calls and libraries that have no safe wrapper. All `unsafe` code is here.
 #![allow(unsafe_code)]
 
+pub mod fuse;
 pub mod gssapi;
 
 use std::fs::File;

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::process::{OVERWRITE, READ};
 use super::{BLOCK, Node, Setup, noise};
 use crate::Result;
+use crate::cache::{Taker, Tenant};
 use crate::scratch::{Content, spill_file};
 
 const PROMISED: Duration = Duration::from_secs(2);
@@ -58,7 +59,7 @@ async fn every_read_gets_past_a_frozen_disk_and_only_the_first_waits() -> Result
 #[tokio::test(start_paused = true)]
 async fn memory_and_status_do_not_wait_for_a_miss_that_waits_for_the_disk() -> Result<()> {
     let node = Node::start(Setup::of(4, 8)).await;
-    let mut scratch = Content::new(node.fs.backend.cache.space());
+    let mut scratch = Content::new(node.fs.backend.cache.space(), Tenant::NONE);
     scratch.write(0, noise(BLOCK, 9).into()).await?;
     for name in ["a", "b", "hit", "cold"] {
         node.store.put(name, &noise(BLOCK, 1));
@@ -103,7 +104,7 @@ async fn scratch_waits_for_a_suspect_disk_but_takes_memory_from_copies_first() -
     node.disk.set_frozen(true);
     node.process().read("copy").await?;
     sleep(PROMISED).await;
-    let mut scratch = Content::new(node.fs.backend.cache.space());
+    let mut scratch = Content::new(node.fs.backend.cache.space(), Tenant::NONE);
     assert_eq!(timed(scratch.write(0, noise(BLOCK, 2).into())).await.1, Duration::ZERO);
     {
         let mut spilling = std::pin::pin!(scratch.write(BLOCK as u64, noise(BLOCK, 3).into()));
@@ -185,9 +186,9 @@ async fn a_claim_is_not_refused_for_many_mappings_that_have_just_ended() -> Resu
         assert_eq!(node.evict(&format!("f{number}")).await?.open_bytes, BLOCK as u64);
     }
     let space = node.fs.backend.cache.space();
-    assert_eq!(space.take(30 * BLOCK as u64).await, None);
+    assert_eq!(space.take(Taker::default(), 30 * BLOCK as u64).await.ok(), None);
     drop(mappings);
-    assert_eq!(space.take(30 * BLOCK as u64).await, Some(Disk));
+    assert_eq!(space.take(Taker::default(), 30 * BLOCK as u64).await?.kind(), Disk);
     Ok(())
 }
 
@@ -195,7 +196,8 @@ async fn a_claim_is_not_refused_for_many_mappings_that_have_just_ended() -> Resu
 async fn a_file_of_scratch_can_be_used_while_it_is_moving_to_a_frozen_disk() -> Result<()> {
     for is_changed in [false, true] {
         let node = Node::start(Setup::of(8, 8)).await;
-        let file = tokio::sync::Mutex::new(Content::new(node.fs.backend.cache.space()));
+        let file =
+            tokio::sync::Mutex::new(Content::new(node.fs.backend.cache.space(), Tenant::NONE));
         let mut expected = noise(2 * BLOCK, 1);
         file.lock().await.write(0, expected.clone().into()).await?;
         node.disk.set_frozen(true);

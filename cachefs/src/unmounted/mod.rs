@@ -18,7 +18,7 @@ use memloop_proto::{Describe, FileInfo, Keys, Moved, NodeStatus, Tier, Warm, ans
 use tempfile::TempDir;
 
 use self::process::Process;
-use crate::cache::{Cache, Executors, FaultyTier, Origin};
+use crate::cache::{Cache, DiskExecutors, Executors, FaultyTier, Origin};
 use crate::fs::{Backend, FileSystem};
 use crate::store::Store;
 use crate::store::faulty::{Faults, Faulty};
@@ -78,14 +78,18 @@ impl Node {
     async fn start(setup: Setup) -> Node {
         let [memory, disk] = [setup.memory_blocks, setup.disk_blocks].map(|n| (n * BLOCK) as u64);
         let cache_dir = tempfile::tempdir().unwrap();
-        let limits = Limits { memory, disk, variant_share: 0.5 };
+        let limits = Limits { memory, disks: vec![disk], variant_share: 0.5 };
         let (store, faults) = (Arc::new(MemoryStore::new(BLOCK as u64)), Faults::new(setup.seed));
         let root = store.stat(Caller::this_process(), Path::new("")).await.unwrap();
         let faulty = Faulty { inner: store.clone() as Arc<dyn Store>, faults: faults.clone() };
         let (memory, disk) = (FaultyTier::new(0), FaultyTier::new(setup.seed));
-        let executors = Executors { memory, disk: disk.clone(), slow_disk: disk.clone() };
-        let restored = Origin { owner: 0, store: store.id() };
-        let cache = Arc::new(Cache::open(limits, cache_dir.path(), restored, executors).unwrap());
+        let executors = Executors {
+            memory,
+            disks: vec![DiskExecutors { calls: disk.clone(), slow: disk.clone() }],
+        };
+        let restored = Origin { owner: 0, store: store.id(), treatment: Default::default() };
+        let cache =
+            Arc::new(Cache::open(limits, &[cache_dir.path().into()], restored, executors).unwrap());
         cache.start_background_tasks(Duration::from_secs(3600));
         let backend = Backend::new(Arc::new(faulty), cache);
         let fs = Arc::new(FileSystem::new(backend, root, NodeStatus::default(), Duration::ZERO));
@@ -115,7 +119,7 @@ impl Node {
     }
 
     async fn describe(&self, path: &str) -> Result<FileInfo> {
-        let call = call::Kind::Describe(Describe { path: path.into() });
+        let call = call::Kind::Describe(Describe { path: path.into(), file: None });
         let answer::Kind::File(info) = self.call(call).await? else { unreachable!() };
         Ok(info)
     }
@@ -135,7 +139,7 @@ impl Node {
     }
 
     async fn keys(&self, path: &str) -> Result<Keys> {
-        Ok(Keys { keys: vec![self.describe(path).await?.file.unwrap().key] })
+        Ok(Keys { keys: vec![self.describe(path).await?.file.unwrap().key], paths: Vec::new() })
     }
 
     async fn evict(&self, path: &str) -> Result<Moved> {

@@ -88,11 +88,12 @@ async fn a_private_copy_is_for_its_owner_and_any_copy_for_its_store() -> Result<
     node.store.put("f", b"bytes");
     let source = node.store.open(Caller::this_process(), "f".as_ref()).await?;
     let (backend, version) = (&node.fs.backend, source.version());
-    let own = Reading { origin: backend.origin(7), is_private: true, job: None };
+    let origin = Origin { owner: 7, store: node.store.id(), treatment: Default::default() };
+    let own = Reading { origin, is_private: true, job: None };
     let readers = [
         (own, true),
         (Reading { is_private: false, ..own }, false),
-        (Reading { origin: backend.origin(8), ..own }, false),
+        (Reading { origin: Origin { owner: 8, ..origin }, ..own }, false),
         (Reading { origin: Origin { store: StoreId::default(), ..own.origin }, ..own }, false),
     ];
     for (reading, is_served) in readers {
@@ -100,7 +101,7 @@ async fn a_private_copy_is_for_its_owner_and_any_copy_for_its_store() -> Result<
         let empty = crate::store::Layout { len: 0, ..version.layout };
         let mut draft = backend.cache.draft(empty, own.origin);
         draft.append("bytes".into()).await;
-        assert!(backend.publish(draft, &source, true));
+        assert!(backend.publish(draft, &source, origin, true));
         assert_eq!(backend.cache.get(version.content(), 0, reading).await.is_some(), is_served);
     }
     Ok(())

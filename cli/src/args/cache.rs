@@ -27,7 +27,7 @@ pub struct StatusArgs {
 
 #[derive(Args)]
 pub struct PathArgs {
-    /// An hdfs:// URI (the whole cluster) or a path in a mount (that node); a directory stands for
+    /// An hdfs:// or viewfs:// URI (the whole cluster) or a path in a mount (that node); a directory stands for
     /// every file below it
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
@@ -38,6 +38,18 @@ pub struct PathArgs {
     pub cluster: ClusterArgs,
     #[command(flatten)]
     pub hdfs: HdfsArgs,
+}
+
+#[derive(Args)]
+pub struct PinsArgs {
+    /// A node's name, or a mountpoint with a / in it [default: every node]
+    #[arg(value_name = "NODE")]
+    pub nodes: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

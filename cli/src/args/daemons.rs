@@ -1,4 +1,4 @@
-//! The flags of the commands that go on running, and of the one that ends a mount.
+//! The flags of the commands that go on running, and of those that end or restart a mount.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,16 +12,17 @@ use crate::units;
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct MountArgs {
-    /// hdfs://HOST:PORT/PATH, or a directory [default: the configuration file's `store`]
+    /// hdfs://HOST:PORT/PATH, viewfs://TABLE/PATH, or a directory [default: the configuration file's `store`]
     pub store: Option<PathBuf>,
     /// An empty directory [default: the configuration file's `mountpoint`]
     pub mountpoint: Option<PathBuf>,
     /// The memory tier's limit [default: 4GiB, or a quarter of a smaller machine]
     #[arg(long, value_name = "SIZE", value_parser = units::size, allow_hyphen_values = true)]
     pub memory: Option<u64>,
-    /// The disk tier's limit; 0 turns it off [default: 50GiB, or half of what is free]
-    #[arg(long, value_name = "SIZE", value_parser = units::size, allow_hyphen_values = true)]
-    pub disk: Option<u64>,
+    /// The disk tier's limit; 0 turns it off. More disks follow as in 50g,/data2/memloop=200g
+    /// [default: 50GiB, or half of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = units::disks, allow_hyphen_values = true)]
+    pub disk: Option<units::Disks>,
     /// Where the disk tier and the log go [default: under /var/cache/memloop or ~/.cache/memloop]
     #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
@@ -64,6 +65,15 @@ pub struct UnmountArgs {
 }
 
 #[derive(Args)]
+pub struct RestartArgs {
+    /// [default: the configuration file's `mountpoint`]
+    pub mountpoint: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct CoordinatorArgs {
     /// The address for gRPC and HTTP
     #[arg(long, default_value = DEFAULT_COORDINATOR, value_name = "HOST:PORT")]
@@ -75,6 +85,9 @@ pub struct CoordinatorArgs {
     /// How long a node may be silent before it is dropped; nodes report every second
     #[arg(long, default_value = "10s", value_name = "TIME", value_parser = units::node_timeout)]
     pub node_timeout: Duration,
+    /// Where rules are stored [default: systemd's state directory; else there can be no rules]
+    #[arg(long, alias = "state-dir", value_name = "DIR")]
+    pub coordinator_state_dir: Option<PathBuf>,
     /// Serve TLS, with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE")]
     pub tls_cert: Option<PathBuf>,

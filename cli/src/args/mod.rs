@@ -3,6 +3,7 @@
 mod cache;
 mod daemons;
 mod jobs;
+mod rules;
 mod shared;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use clap::{Parser, Subcommand};
 pub use self::cache::*;
 pub use self::daemons::*;
 pub use self::jobs::*;
+pub use self::rules::*;
 pub use self::shared::*;
 
 pub const DEFAULT_COORDINATOR: &str = "127.0.0.1:7480";
@@ -34,6 +36,8 @@ pub enum Command {
     Mount(Box<MountArgs>),
     /// Unmount, and wait for the daemon to end
     Unmount(UnmountArgs),
+    /// Start the installed binary on a live mount, keeping its open files and its cache
+    Restart(RestartArgs),
     /// Run the catalog and the scheduler
     Coordinator(CoordinatorArgs),
     /// Show one node, or the cluster
@@ -46,10 +50,15 @@ pub enum Command {
     Warm(PathArgs),
     /// Fetch files, and keep them until `unpin` or unmount
     Pin(PathArgs),
+    /// Show the files that are pinned
+    Pins(PinsArgs),
     /// Let pinned files be evicted again
     Unpin(PathArgs),
     /// Drop files from the cache; the store is not touched
     Evict(PathArgs),
+    /// Keep a tree cached, keep it out, expire it, or give it or a user a quota
+    #[command(subcommand)]
+    Rule(RuleCommand),
     /// Take the cache out of the data path of some nodes or all, or put it back
     Bypass(BypassArgs),
     /// Bypass a node, wait until its files are closed, and empty its cache

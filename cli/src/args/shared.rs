@@ -14,11 +14,28 @@ pub struct SecretArgs {
     /// A file with the coordinator's shared secret
     #[arg(long, env = "MEMLOOP_SECRET_FILE", value_name = "FILE")]
     pub secret_file: Option<PathBuf>,
+    /// A file with the secret of operators and nodes [default: the shared secret serves for them]
+    #[arg(long, env = "MEMLOOP_OPERATOR_SECRET_FILE", value_name = "FILE")]
+    pub operator_secret_file: Option<PathBuf>,
+}
+
+/// What a command needs the coordinator to allow.
+#[derive(Clone, Copy)]
+pub enum Right {
+    Submitter,
+    Operator,
 }
 
 impl SecretArgs {
-    pub fn read(&self) -> anyhow::Result<Option<Secret>> {
-        Ok(self.secret_file.as_deref().map(Secret::read).transpose()?)
+    /// Only one file is read, since a submitter may not read the operators'.
+    fn read(&self, right: Right) -> anyhow::Result<Option<Secret>> {
+        let (shared, operators) =
+            (self.secret_file.as_deref(), self.operator_secret_file.as_deref());
+        let file = match right {
+            Right::Submitter => shared.or(operators),
+            Right::Operator => operators.or(shared),
+        };
+        Ok(file.map(Secret::read).transpose()?)
     }
 }
 
@@ -33,10 +50,11 @@ pub struct AccessArgs {
 }
 
 impl AccessArgs {
-    pub fn contact(&self, address: &str) -> anyhow::Result<Contact> {
+    pub fn contact(&self, address: &str, right: Right) -> anyhow::Result<Contact> {
+        let secret = self.secret.read(right)?;
         Ok(match &self.tls_ca {
-            Some(authority) => Contact::with_tls(address, self.secret.read()?, authority)?,
-            None => Contact::new(address, self.secret.read()?)?,
+            Some(authority) => Contact::with_tls(address, secret, authority)?,
+            None => Contact::new(address, secret)?,
         })
     }
 }

@@ -6,19 +6,16 @@ use anyhow::{Result, bail, ensure};
 use memloop_proto::{Bypass, Empty, call};
 use serde_json::json;
 
-use crate::args::{BypassArgs, DrainArgs, Switch};
+use crate::args::{BypassArgs, DrainArgs, Right, Switch};
 use crate::nodes::Coordinator;
 use crate::output::{self, bytes};
 
 const POLL: Duration = Duration::from_millis(250);
 
 pub async fn bypass(args: BypassArgs) -> Result<()> {
-    let (coordinator, on) = (Coordinator::of(&args.cluster)?, args.switch == Switch::On);
-    let mut nodes = if args.nodes.is_empty() { coordinator.nodes().await? } else { Vec::new() };
-    for name in &args.nodes {
-        nodes.extend(coordinator.named(name).await?);
-    }
-    ensure!(!nodes.is_empty(), "no node is attached to the coordinator; name a mountpoint");
+    let (coordinator, on) =
+        (Coordinator::with(&args.cluster, Right::Operator)?, args.switch == Switch::On);
+    let nodes = coordinator.chosen(&args.nodes).await?;
     // One node that does not answer must not keep the others from being switched.
     let calls = nodes.iter().map(|node| node.status_after(call::Kind::Bypass(Bypass { on })));
     let mut switched = Vec::new();
@@ -38,7 +35,7 @@ pub async fn bypass(args: BypassArgs) -> Result<()> {
 
 pub async fn drain(args: DrainArgs) -> Result<()> {
     let (began, mut freed) = (Instant::now(), 0);
-    for node in Coordinator::of(&args.cluster)?.named(&args.node).await? {
+    for node in Coordinator::with(&args.cluster, Right::Operator)?.named(&args.node).await? {
         for round in 0.. {
             let moved = node.moved(call::Kind::Drain(Empty {})).await?;
             freed += moved.bytes;

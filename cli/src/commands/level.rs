@@ -2,7 +2,7 @@
 
 use memloop_leveler::{Change, Leveler, Options};
 
-use crate::args::LevelArgs;
+use crate::args::{LevelArgs, Right};
 use crate::{node_name, output};
 
 pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
@@ -14,7 +14,7 @@ pub async fn run(args: LevelArgs) -> anyhow::Result<()> {
             format!("Restored {containers} containers.")
         });
     }
-    let contact = |address: &str| args.access.contact(address);
+    let contact = |address: &str| args.access.contact(address, Right::Operator);
     let options = Options {
         state_dir,
         interval: args.interval,

@@ -9,13 +9,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use memloop_proto::{Holder, Keys, Moved, Warm, call};
 use serde_json::json;
 
-use crate::args::PathArgs;
+use crate::args::{PathArgs, Right};
 use crate::files::{self, File};
 use crate::nodes::{Coordinator, Node};
 use crate::output::{self, bytes};
 
 const SPLITS_AT_ONCE_PER_NODE: usize = 2;
 const KEYS_PER_CALL: usize = 10_000;
+/// They are only for the log.
+const PATHS_PER_CALL: usize = 11;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Release {
@@ -79,7 +81,8 @@ fn leave_out(files: &mut Vec<File>, why: &str, applies: impl Fn(&File) -> bool) 
 }
 
 pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
-    let coordinator = Coordinator::of(&args.cluster)?;
+    let coordinator =
+        Coordinator::with(&args.cluster, if pin { Right::Operator } else { Right::Submitter })?;
     let mut files = files::find(&args, &coordinator).await?;
     let found = files.len();
     let is_uncacheable = |file: &File| !file.is_named && !file.info.cacheable;
@@ -139,7 +142,8 @@ async fn release_all(
             Some(mount) => vec![mount.clone()],
             None => coordinator.nodes().await?,
         };
-        let keys = Keys { keys: group.iter().map(|file| file.key()).collect() };
+        let paths = group.iter().take(PATHS_PER_CALL).map(|file| file.label.clone()).collect();
+        let keys = Keys { keys: group.iter().map(|file| file.key()).collect(), paths };
         let call =
             if how == Release::Evict { call::Kind::Evict(keys) } else { call::Kind::Unpin(keys) };
         let calls = nodes.iter().map(|node| node.moved(call.clone()));
@@ -153,7 +157,7 @@ async fn release_all(
 }
 
 pub async fn release(args: PathArgs, how: Release) -> Result<()> {
-    let coordinator = Coordinator::of(&args.cluster)?;
+    let coordinator = Coordinator::with(&args.cluster, Right::Operator)?;
     let files = files::find(&args, &coordinator).await?;
     let moved = release_all(&files, &coordinator, how).await?;
     for (left, why) in [(moved.pinned_bytes, "pinned; unpin it first"), (moved.open_bytes, "open")]

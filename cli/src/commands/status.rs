@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use memloop_proto::{ClusterStatus, LoopStatus, NodeStatus, RegionUse, TaskStatus};
+use memloop_proto::{
+    ClusterStatus, DiskStatus, LoopStatus, NodeStatus, RegionUse, TaskStatus, TenantStatus,
+};
 
 use crate::args::StatusArgs;
 use crate::nodes::{self, Coordinator, Node};
@@ -116,13 +118,55 @@ fn of_node(node: &NodeStatus) -> String {
         format!("pinned  {}\n", bytes(node.pinned_bytes)),
         output::table(["REGION", "MEMORY", "DISK", "SPLITS"], rows),
     ]
+    .into_iter()
+    .chain(
+        [of_disks(&node.disks), of_tenants(&node.tenants)]
+            .into_iter()
+            .flatten()
+            .map(|table| format!("\n{table}")),
+    )
+    .collect::<Vec<_>>()
     .join("\n")
+}
+
+fn of_disks(disks: &[DiskStatus]) -> Option<String> {
+    let row = |disk: &DiskStatus| {
+        let state = if disk.fault.is_empty() { "serving" } else { &disk.fault };
+        [
+            disk.directory.clone(),
+            format!("{} of {}", bytes(disk.used_bytes), bytes(disk.limit_bytes)),
+            state.into(),
+        ]
+    };
+    (disks.len() > 1).then(|| output::table(["DISK", "USED", "STATE"], disks.iter().map(row)))
+}
+
+fn of_tenants(tenants: &[TenantStatus]) -> Option<String> {
+    let of = |used, quota: Option<u64>| {
+        bytes(used) + &quota.map_or(String::new(), |quota| format!(" of {}", bytes(quota)))
+    };
+    let row = |its: &TenantStatus| {
+        let hits = output::percent(its.hit_bytes, its.hit_bytes.saturating_add(its.miss_bytes));
+        [
+            its.name.clone(),
+            of(its.memory_bytes, its.memory_quota_bytes),
+            of(its.disk_bytes, its.disk_quota_bytes),
+            hits,
+        ]
+    };
+    (!tenants.is_empty())
+        .then(|| output::table(["TENANT", "MEMORY", "DISK", "HITS"], tenants.iter().map(row)))
 }
 
 fn of_cluster(cluster: &ClusterStatus) -> String {
     let loops = (!cluster.loops.is_empty()).then(|| of_loops(&cluster.loops));
     let tasks = (!cluster.tasks.is_empty()).then(|| of_tasks(&cluster.tasks));
-    let parts = [Some(of_nodes(&cluster.nodes)), loops, tasks];
+    let parts = [
+        Some(of_nodes(&cluster.nodes)),
+        of_tenants(&TenantStatus::summed(&cluster.nodes)),
+        loops,
+        tasks,
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 

@@ -1,14 +1,15 @@
-//! The disk tier as a whole: its health, what it holds across a restart, and its checksums.
+//! The disks: their health, what they hold across a restart, and their checksums.
 
 use std::ops::Range;
 
-use memloop_proto::{ContentKey, Region, SplitId, Tier};
+use memloop_proto::{ContentKey, Region, SplitId};
 
 use super::effects::Grant;
 use super::entries::Origin;
-use super::health::{Fault, Health};
+use super::health::{Fault, Health, Healths};
 use super::index::Index;
 use super::ledger::{Claim, Phase, SlotId, allocated};
+use super::tiers::Tier;
 use crate::store::Layout;
 
 /// A whole split on disk, as the next start needs to know it.
@@ -25,43 +26,42 @@ pub struct Stored {
 
 pub struct Disk<'a> {
     pub(super) index: &'a mut Index,
-    pub(super) health: &'a mut Health,
+    pub(super) health: &'a mut Healths,
 }
 
 impl Disk<'_> {
-    pub fn set_health(&mut self, health: Health) {
+    pub fn set_health(&mut self, disk: Tier, health: Health) {
         let ceiling = if health == Health::Healthy { u64::MAX } else { 0 };
-        self.index.ledger.set_ceiling(Tier::Disk, ceiling);
+        self.index.ledger.set_ceiling(disk, ceiling);
         let effects = &mut self.index.effects;
         effects.has_disk_failed |= matches!(health, Health::OutOfUse { .. });
-        effects.has_progressed |= health != *self.health;
-        *self.health = health;
+        effects.has_progressed |= health != *self.health.of(disk);
+        self.health.set(disk, health);
     }
 
     pub fn note_fault(&mut self, tier: Tier, fault: Fault) {
-        match (tier, fault) {
-            (Tier::Disk, Fault::Full(why)) => {
-                self.set_health(Health::OutOfUse { why, is_full: true })
-            }
-            (Tier::Disk, Fault::Failed(why)) => {
-                self.set_health(Health::OutOfUse { why, is_full: false });
-            }
-            _ => {}
+        let is_full = matches!(fault, Fault::Full(_));
+        if let (Tier::Disk(_), Fault::Full(why) | Fault::Failed(why)) = (tier, fault) {
+            self.set_health(tier, Health::OutOfUse { why, is_full });
         }
     }
 
     /// Drops the copies of a disk that is out of use.
-    pub fn clear(&mut self) {
-        let Health::OutOfUse { is_full, .. } = *self.health else { return };
+    pub fn clear(&mut self, disk: Tier) {
+        let Health::OutOfUse { is_full, .. } = *self.health.of(disk) else { return };
         let doomed = self.index.ledger.slots_after(None).filter(|(_, slot)| {
-            slot.tier == Tier::Disk && slot.phase.is_whole() && !(slot.pinned && is_full)
+            slot.tier == disk && slot.phase.is_whole() && !(slot.pinned && is_full)
         });
         let doomed = Vec::from_iter(doomed.map(|(id, _)| id));
         doomed.into_iter().for_each(|id| self.index.condemn(id));
     }
 
+    pub fn has(&self, key: ContentKey) -> bool {
+        self.index.entries.find(key).is_some()
+    }
+
     /// Takes in a split that an earlier daemon left on disk. It must fit.
-    pub fn restore(&mut self, stored: Stored, origin: Origin, may_be_mapped: bool) {
+    pub fn restore(&mut self, disk: Tier, stored: Stored, origin: Origin, may_be_mapped: bool) {
         let Stored { file, key, layout, index, checksum, private_to } = stored;
         let entries = &mut self.index.entries;
         let entry = entries.find(key).unwrap_or_else(|| {
@@ -70,10 +70,9 @@ impl Disk<'_> {
             entry
         });
         entries[entry].private_to = entries[entry].private_to.or(private_to);
-        entries.enter_restored(entry, file);
+        entries.enter_restored(entry, disk, file);
         let (id, bytes) = (entry.slot(index), allocated(layout.split_len(index)));
-        let claim = Claim { region: Region::Invariant, tier: Tier::Disk, bytes, held: false };
-        self.index.ledger.charge(id, claim);
+        self.index.ledger.charge(id, Claim::of(Region::Invariant, disk, bytes));
         self.index.ledger.update(id, |slot| {
             (slot.phase, slot.checksum) = (Phase::Unverified, checksum);
             slot.is_private = private_to.is_some();
@@ -84,17 +83,21 @@ impl Disk<'_> {
     }
 
     /// Looks at up to `most` splits after `cursor`, which becomes `None` at the end. Returns those that
-    /// are whole on disk, each with the time of its last use.
-    pub fn list(&self, cursor: &mut Option<SlotId>, most: usize) -> Vec<(Stored, u64)> {
+    /// are whole on disk, each with that disk and the time of its last use.
+    pub fn list(&self, cursor: &mut Option<SlotId>, most: usize) -> Vec<(Stored, Tier, u64)> {
         let slots = Vec::from_iter(self.index.ledger.slots_after(*cursor).take(most));
         *cursor = slots.get(most - 1).map(|(id, _)| *id);
-        let whole = slots.iter().filter(|(_, its)| its.tier == Tier::Disk && its.phase.is_whole());
+        let whole = slots.iter().filter(|(_, its)| its.tier.is_disk() && its.phase.is_whole());
         let described = whole.filter_map(|&(id, slot)| {
             let (entry, file) = (&self.index.entries[id.entry], self.index.file(id).id.number);
             let (key, layout) = (entry.key()?, entry.layout);
             let (index, checksum) = (id.index, slot.checksum);
             let private_to = entry.private_to.filter(|_| slot.is_private);
-            Some((Stored { file, key, layout, index, checksum, private_to }, slot.last_used))
+            Some((
+                Stored { file, key, layout, index, checksum, private_to },
+                slot.tier,
+                slot.last_used,
+            ))
         });
         described.collect()
     }
@@ -116,15 +119,16 @@ impl Disk<'_> {
         let last = layout.index_of(bytes.end.min(layout.len).saturating_sub(1));
         let mut indexes =
             layout.index_of(bytes.start).max(grant.indexes.start)..grant.indexes.end.min(last + 1);
-        self.health.serves(Tier::Disk) && !(is_current && indexes.any(is_dropped))
+        self.health.serves(grant.file.id.tier) && !(is_current && indexes.any(is_dropped))
     }
 
     /// Grants a whole split on disk, with its range, for its checksum to be compared. That is no read.
     pub fn open_to_verify(&mut self, split: SplitId) -> Option<(Grant, Range<u64>)> {
-        let id = self.find_slot(split).filter(|_| self.health.serves(Tier::Disk))?;
+        let id = self.find_slot(split)?;
         let (slot, range) =
             (self.index.slot(id), self.index.entries[id.entry].layout.range(id.index));
-        let is_wanted = slot.tier == Tier::Disk && slot.phase.is_whole();
+        let is_wanted =
+            slot.tier.is_disk() && slot.phase.is_whole() && self.health.serves(slot.tier);
         let grant = is_wanted.then(|| self.index.grant(id.entry, id.index..id.index + 1))?;
         Some((Grant { least_len: 0, ..grant }, range))
     }

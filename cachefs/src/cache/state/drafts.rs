@@ -1,13 +1,14 @@
 //! Copies of files that are being written.
 
-use memloop_proto::{ContentKey, Region, Tier};
+use memloop_proto::{ContentKey, Region};
 
 use super::effects::{Attempt, Grant};
-use super::entries::{Exposure, Origin};
+use super::entries::{Exposure, Origin, Treatment};
 use super::eviction;
 use super::index::Index;
 use super::ledger::{Claim, EntryId, Phase, SlotId, allocated};
 use super::lifetimes::Lifetimes;
+use super::tiers::Tier;
 use crate::store::{Content, Layout};
 
 pub struct Drafts<'a> {
@@ -38,9 +39,11 @@ impl Drafts<'_> {
             index.entries.add(layout, Region::Variant, origin)
         });
         index.set_key(id, None);
-        index.entries[id].is_draft = true;
+        (index.entries[id].is_draft, index.entries[id].origin) = (true, origin);
         for slot in index.slots(id) {
-            index.ledger.update(slot, |slot| slot.phase = Phase::Drafted);
+            index.ledger.update(slot, |its| {
+                (its.phase, its.tenant) = (Phase::Drafted, origin.treatment.tenant)
+            });
         }
         id
     }
@@ -50,14 +53,16 @@ impl Drafts<'_> {
     /// `wrote` afterwards, whatever the answer.
     pub fn grow(&mut self, id: SlotId, filled: u64, more: u64) -> Attempt<(Grant, u32)> {
         let bytes = allocated(filled + more) - allocated(filled);
-        let claim = |tier| Claim { region: Region::Variant, tier, bytes, held: false };
         let index = &mut *self.index;
+        let tenant = index.entries[id.entry].origin.treatment.tenant;
+        let claim = |tier| Claim { tenant, ..Claim::of(Region::Variant, tier, bytes) };
+        let disk = index.disk_for(Some(id.entry), allocated(filled + more));
         let room = match index.ledger.get(id).copied() {
             None if filled > 0 => Attempt::Refused,
             None => {
                 let mut room =
                     |tier| eviction::make_room_for(index, id, claim(tier)).map(|()| tier);
-                let tier = room(Tier::Memory).or_else(|| room(Tier::Disk));
+                let tier = room(Tier::Memory).or_else(|| room(disk));
                 tier.map(|tier| index.add_split(id, claim(tier), Phase::Drafted))
             }
             Some(slot) if slot.phase == Phase::Condemned => Attempt::Refused,
@@ -65,9 +70,9 @@ impl Drafts<'_> {
             Some(slot) => eviction::make_room(index, claim(slot.tier))
                 .map(|()| index.ledger.charge(id, claim(slot.tier)))
                 .or_else(|| match slot.tier {
-                    Tier::Disk => Attempt::Refused,
+                    Tier::Disk(_) => Attempt::Refused,
                     Tier::Memory => {
-                        eviction::relocate(index, id, Tier::Disk).and_then(|()| Attempt::Pending)
+                        eviction::relocate(index, id, disk).and_then(|()| Attempt::Pending)
                     }
                 }),
         };
@@ -90,7 +95,13 @@ impl Drafts<'_> {
 
     /// Ends a draft, which becomes the cached copy of `content` if it is of the same shape and is the
     /// first. Returns whether it has.
-    pub fn publish(&mut self, id: EntryId, content: Option<Content>, is_private: bool) -> bool {
+    pub fn publish(
+        &mut self,
+        id: EntryId,
+        content: Option<Content>,
+        is_private: bool,
+        treatment: Treatment,
+    ) -> bool {
         let entries = &mut self.index.entries;
         let is_wanted =
             |its: &Content| its.layout == entries[id].layout && entries.find(its.key).is_none();
@@ -103,13 +114,15 @@ impl Drafts<'_> {
         for slot in self.index.slots(id) {
             if self.index.slot(slot).phase == Phase::Drafted {
                 self.index.ledger.update(slot, |its| {
-                    (its.phase, its.is_private) = (Phase::Complete, is_private)
+                    (its.phase, its.is_private, its.tenant) =
+                        (Phase::Complete, is_private, treatment.tenant)
                 });
             }
         }
         self.index.set_key(id, Some(content.key));
         self.index.remove_if_empty(id);
         self.lifetimes.note_written(content.key);
+        self.lifetimes.limit(content.key, treatment.lifetime);
         true
     }
 

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use memloop_proto::{Region, Tier};
+use memloop_proto::Region;
 use tokio::sync::{Notify, watch};
 
 use super::ledger::{Claim, EntryId, SlotId};
+use super::tiers::Tier;
 
 /// One file in a tier. Numbers are never used again, so a late call cannot reach a newer file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

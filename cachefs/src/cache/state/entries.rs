@@ -1,22 +1,39 @@
 //! The cached versions, by id and by key, and the file that each has in each tier.
 
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashTable;
-use memloop_proto::{ContentKey, Region, Tier};
+use memloop_proto::{ContentKey, Region};
+use serde::{Deserialize, Serialize};
 use slab::Slab;
 
 use super::effects::{Contents, FileId, FileSpec};
-use super::ledger::EntryId;
+use super::ledger::{EntryId, Tenant};
+use super::tiers::Tier;
 use crate::store::{Layout, StoreId};
 
 /// Whose an entry is.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// The uid that first read or wrote it.
     pub owner: u32,
     pub store: StoreId,
+    pub treatment: Treatment,
+}
+
+/// What the rules say of a file and its user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Treatment {
+    pub tenant: Tenant,
+    /// The tenant is the file's path, and so has even the copies that others have brought in.
+    pub is_by_path: bool,
+    /// Set for a copy from before a remount, which goes to the tenant of its next reader.
+    pub is_unknown: bool,
+    pub is_never_cached: bool,
+    /// How many seconds a copy may stay.
+    pub lifetime: Option<NonZeroU32>,
 }
 
 /// Whether something outside the daemon may read an entry's file. A mapping outlives the handle
@@ -30,8 +47,8 @@ pub enum Exposure {
     ProbingInVain,
 }
 
-#[derive(Clone, Copy, Default)]
-struct FileRecord {
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct FileRecord {
     number: u64,
     /// With those on their way in. A file with none has been given up.
     splits: u32,
@@ -41,7 +58,10 @@ struct FileRecord {
 pub struct Entry {
     /// `None` while it is being written, and once it is discarded.
     key: Option<ContentKey>,
-    files: [FileRecord; 2],
+    /// In memory, and on disk.
+    pub(super) files: [FileRecord; 2],
+    /// The one disk that has all its splits there, while it has any.
+    pub(super) disk: Tier,
     pub layout: Layout,
     pub region: Region,
     pub origin: Origin,
@@ -52,15 +72,34 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn new(layout: Layout, region: Region, origin: Origin) -> Self {
+        Entry {
+            key: None,
+            files: Default::default(),
+            disk: Tier::FIRST_DISK,
+            layout,
+            region,
+            origin,
+            private_to: None,
+            is_draft: false,
+            exposure: Exposure::None,
+        }
+    }
+
     pub fn key(&self) -> Option<ContentKey> {
         self.key
     }
 
     pub fn file(&self, tier: Tier) -> Option<FileSpec> {
-        let FileRecord { number, splits, is_made } = self.files[tier as usize];
+        let FileRecord { number, splits, is_made } = self.files[tier.kind() as usize];
         let contents = Contents::Splits { block_size: self.layout.block_size };
         let create = (!is_made).then_some(self.layout.len);
-        (splits > 0).then_some(FileSpec { id: FileId { tier, number, contents }, create })
+        let is_there = splits > 0 && (!tier.is_disk() || tier == self.disk);
+        is_there.then_some(FileSpec { id: FileId { tier, number, contents }, create })
+    }
+
+    pub fn disk(&self) -> Option<Tier> {
+        self.file(self.disk).map(|_| self.disk)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,13 +107,13 @@ impl Entry {
     }
 
     pub fn note_made(&mut self, tier: Tier) {
-        self.files[tier as usize].is_made = true;
+        self.files[tier.kind() as usize].is_made = true;
     }
 
     /// Counts one split less in a tier's file. Returns whether that was its last.
     pub fn leave(&mut self, tier: Tier) -> bool {
-        self.files[tier as usize].splits -= 1;
-        self.files[tier as usize].splits == 0
+        self.files[tier.kind() as usize].splits -= 1;
+        self.files[tier.kind() as usize].splits == 0
     }
 }
 
@@ -97,17 +136,21 @@ impl Entries {
     }
 
     pub fn add(&mut self, layout: Layout, region: Region, origin: Origin) -> EntryId {
-        let entry = Entry {
-            key: None,
-            files: Default::default(),
-            layout,
-            region,
-            origin,
-            private_to: None,
-            is_draft: false,
-            exposure: Exposure::None,
-        };
-        EntryId(self.all.insert(entry) as u32)
+        EntryId(self.all.insert(Entry::new(layout, region, origin)) as u32)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (EntryId, &Entry)> {
+        self.all.iter().map(|(id, entry)| (EntryId(id as u32), entry))
+    }
+
+    pub fn last_file(&self) -> u64 {
+        self.last_file
+    }
+
+    /// With the ids that an earlier daemon gave them, and without their keys.
+    pub fn restored(all: impl Iterator<Item = (EntryId, Entry)>, last_file: u64) -> Self {
+        let all = all.map(|(id, entry)| (id.0 as usize, entry)).collect();
+        Entries { all, last_file, ..Entries::default() }
     }
 
     pub fn remove(&mut self, id: EntryId) {
@@ -136,17 +179,22 @@ impl Entries {
     /// Counts one more split in the entry's file in a tier, which is a new one if it had none.
     pub fn enter(&mut self, id: EntryId, tier: Tier) -> FileSpec {
         if self[id].file(tier).is_none() {
+            assert!(!tier.is_disk() || self[id].disk().is_none(), "it is on another disk");
             let number = self.new_file_number();
-            self[id].files[tier as usize] = FileRecord { number, ..FileRecord::default() };
+            if tier.is_disk() {
+                self[id].disk = tier;
+            }
+            self[id].files[tier.kind() as usize] = FileRecord { number, ..FileRecord::default() };
         }
-        self[id].files[tier as usize].splits += 1;
+        self[id].files[tier.kind() as usize].splits += 1;
         self[id].file(tier).expect("it has a split")
     }
 
     /// The same, for a file that an earlier daemon left on disk.
-    pub fn enter_restored(&mut self, id: EntryId, number: u64) {
+    pub fn enter_restored(&mut self, id: EntryId, disk: Tier, number: u64) {
         self.last_file = self.last_file.max(number);
-        let file = &mut self[id].files[Tier::Disk as usize];
+        self[id].disk = disk;
+        let file = &mut self[id].files[disk.kind() as usize];
         *file = FileRecord { number, splits: file.splits + 1, is_made: true };
     }
 }

@@ -1,10 +1,9 @@
 //! Making room: starts the leaving of the ledger's victims. Memory moves to disk, and disk is freed.
 
-use memloop_proto::Tier;
-
 use super::effects::Attempt;
 use super::index::Index;
-use super::ledger::{Claim, SlotId};
+use super::ledger::{Claim, SlotId, Tenant};
+use super::tiers::Tier;
 
 /// A split that is moving cannot be dropped, should memory become urgent.
 const MOST_MOVING_TO_SHRINK: u64 = 32 << 20;
@@ -16,11 +15,22 @@ pub fn make_room(index: &mut Index, claim: Claim) -> Attempt<()> {
     }
     index.effects.has_run_short = true;
     let Some(victims) = index.ledger.victims(claim) else { return Attempt::Refused };
-    match claim.tier {
-        Tier::Memory => spill(index, &victims),
-        Tier::Disk => drop_all(index, &victims),
-    }
+    displace(index, claim.tier, &victims);
     Attempt::Pending
+}
+
+fn displace(index: &mut Index, tier: Tier, victims: &[SlotId]) {
+    if tier.is_disk() { drop_all(index, victims) } else { spill(index, victims) }
+}
+
+/// Starts the leaving of what tenants have beyond their quotas, as after one has been lowered.
+pub fn trim_to_quotas(index: &mut Index) {
+    for tenant in index.ledger.quotas.limited() {
+        for tier in [Tier::FIRST_DISK, Tier::Memory] {
+            let (victims, _) = index.ledger.own_victims(Claim::for_scratch(tier, 0, tenant));
+            displace(index, tier, &victims);
+        }
+    }
 }
 
 /// The same, for a split that is about to enter the tier.
@@ -53,13 +63,17 @@ pub fn drop_all(index: &mut Index, victims: &[SlotId]) {
 fn spill(index: &mut Index, victims: &[SlotId]) {
     let Some(&first) = victims.first().filter(|_| are_probed(index, victims)) else { return };
     // For all at once, or many small victims would each wait for the disk in turn.
-    let bytes = victims.iter().map(|&victim| index.slot(victim).bytes).sum();
-    let claim = Claim { bytes, ..index.slot(first).claim_in(Tier::Disk) };
+    let slots = victims.iter().map(|&victim| index.slot(victim));
+    let bytes =
+        slots.filter(|its| its.tenant == index.slot(first).tenant).map(|its| its.bytes).sum();
+    let disk = index.disk_for(Some(first.entry), index.slot(first).bytes);
+    let claim = Claim { bytes, ..index.slot(first).claim_in(disk) };
     if make_room(index, claim) == Attempt::Pending {
         return;
     }
     for &victim in victims {
-        match relocate(index, victim, Tier::Disk) {
+        let disk = index.disk_for(Some(victim.entry), index.slot(victim).bytes);
+        match relocate(index, victim, disk) {
             Attempt::Done(()) => {}
             Attempt::Pending => return,
             Attempt::Refused => index.condemn(victim),
@@ -71,7 +85,7 @@ fn spill(index: &mut Index, victims: &[SlotId]) {
 pub fn shrink_memory(index: &mut Index, is_urgent: bool) -> Attempt<()> {
     let excess = index.ledger.excess(Tier::Memory);
     index.effects.has_run_short |= excess > 0;
-    let moving = index.ledger.totals().moving[Tier::Memory as usize];
+    let moving = index.ledger.totals().moving[Tier::Memory.index()];
     let wanted = match is_urgent {
         true => excess,
         false => excess.min(MOST_MOVING_TO_SHRINK).saturating_sub(moving),
@@ -88,14 +102,21 @@ pub fn shrink_memory(index: &mut Index, is_urgent: bool) -> Attempt<()> {
 
 /// Makes room for `scratch/` in memory, else on disk. Every cached copy that is neither in use nor
 /// pinned gives way before it is refused.
-pub fn make_scratch_room(index: &mut Index, tiers: &[Tier], bytes: u64) -> Attempt<Tier> {
+pub fn make_scratch_room(
+    index: &mut Index,
+    tiers: &[Tier],
+    bytes: u64,
+    tenant: Tenant,
+) -> Attempt<Tier> {
+    let claim = |tier| Claim::for_scratch(tier, bytes, tenant);
     for &tier in tiers {
-        match make_room(index, Claim::for_scratch(tier, bytes)) {
+        match make_room(index, claim(tier)) {
             Attempt::Refused => {}
             room => return room.map(|()| tier),
         }
     }
-    let mut spare = tiers.iter().rev().map(|&tier| index.ledger.spare_variant(tier, bytes));
+    let allowed = tiers.iter().rev().filter(|&&tier| !index.ledger.is_past_quota(claim(tier)));
+    let mut spare = allowed.map(|&tier| index.ledger.spare_variant(tier, bytes));
     let Some(victims) = spare.find(|victims| !victims.is_empty()) else { return Attempt::Refused };
     drop_all(index, &victims);
     Attempt::Pending

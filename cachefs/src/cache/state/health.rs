@@ -2,7 +2,7 @@
 
 use std::io;
 
-use memloop_proto::Tier;
+use super::tiers::{ByTier, Tier};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
@@ -26,25 +26,17 @@ impl From<&io::Error> for Fault {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Health {
+    #[default]
     Healthy,
     /// A call is overdue. The disk keeps its copies, but none is read or added.
     Suspect,
     /// Its copies are dropped. If it is only full, pins stay and `scratch/` may go on using it.
-    OutOfUse {
-        why: String,
-        is_full: bool,
-    },
+    OutOfUse { why: String, is_full: bool },
 }
 
 impl Health {
-    /// Whether what a tier holds may be read.
-    pub fn serves(&self, tier: Tier) -> bool {
-        tier == Tier::Memory
-            || matches!(self, Health::Healthy | Health::OutOfUse { is_full: true, .. })
-    }
-
     /// Empty if the disk is healthy.
     pub fn complaint(&self) -> &str {
         match self {
@@ -52,5 +44,24 @@ impl Health {
             Health::Suspect => "a call is overdue; its splits are kept until it answers",
             Health::OutOfUse { why, .. } => why,
         }
+    }
+}
+
+/// Of each tier. Memory is always healthy.
+#[derive(Default)]
+pub struct Healths(ByTier<Health>);
+
+impl Healths {
+    pub fn of(&self, tier: Tier) -> &Health {
+        &self.0[tier.index()]
+    }
+
+    pub fn set(&mut self, tier: Tier, health: Health) {
+        self.0[tier.index()] = health;
+    }
+
+    /// Whether what a tier holds may be read.
+    pub fn serves(&self, tier: Tier) -> bool {
+        matches!(self.of(tier), Health::Healthy | Health::OutOfUse { is_full: true, .. })
     }
 }

@@ -8,12 +8,13 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use lru::LruCache;
-use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState, Tier};
+use memloop_proto::{ContentKey, Region, Residence, SplitId, SplitState};
 
-use super::effects::{Effects, FileSpec, Filling, Free, Grant, Io, Move, Probe};
+use super::effects::{Effects, FileId, FileSpec, Filling, Free, Grant, Io, Move, Probe};
 use super::entries::{Entries, Exposure};
 use super::history::History;
-use super::ledger::{Claim, EntryId, Ledger, Limits, Phase, Slot, SlotId};
+use super::ledger::{Claim, EntryId, Ledger, Phase, Slot, SlotId};
+use super::tiers::{Limits, Tier};
 
 pub struct Index {
     pub ledger: Ledger,
@@ -22,8 +23,8 @@ pub struct Index {
     pub effects: Effects,
     /// The progress of each split that is being fetched.
     pub fills: HashMap<SlotId, Filling>,
-    /// By file number and split index, the ranges that are being moved into or freed.
-    unsettled: HashSet<(u64, u32)>,
+    /// By file and split index, the ranges that are being moved into or freed.
+    unsettled: HashSet<(FileId, u32)>,
     /// Entries that a probe has found mapped, in the order in which they will be probed again.
     mapped: LruCache<EntryId, ()>,
     probes: usize,
@@ -79,10 +80,20 @@ impl Index {
         }
     }
 
+    /// The disk to which `bytes` more of an entry would go.
+    pub fn disk_for(&self, entry: Option<EntryId>, bytes: u64) -> Tier {
+        entry.and_then(|id| self.entries[id].disk()).unwrap_or_else(|| self.ledger.best_disk(bytes))
+    }
+
     /// Whether a split must wait before it enters a tier.
     pub fn is_unsettled(&self, id: SlotId, tier: Tier) -> bool {
         let file = self.entries[id.entry].file(tier);
-        file.is_some_and(|file| self.unsettled.contains(&(file.id.number, id.index)))
+        file.is_some_and(|file| self.unsettled.contains(&(file.id, id.index)))
+    }
+
+    /// Whether no range is being moved into or freed.
+    pub fn is_settled(&self) -> bool {
+        self.unsettled.is_empty()
     }
 
     pub fn add_split(&mut self, id: SlotId, claim: Claim, phase: Phase) {
@@ -153,8 +164,8 @@ impl Index {
         let part = (id.index, start..start + entry.layout.block_size);
         let part = (!entry.leave(tier)).then_some(part);
         match part {
-            Some(_) => self.unsettled.insert((file.number, id.index)),
-            None => self.unsettled.remove(&(file.number, id.index)),
+            Some(_) => self.unsettled.insert((file, id.index)),
+            None => self.unsettled.remove(&(file, id.index)),
         };
         self.free(Free { file, part, bytes });
         self.remove_if_empty(id.entry);
@@ -168,7 +179,7 @@ impl Index {
     pub fn freed(&mut self, Free { file, part, bytes }: Free) {
         self.ledger.end_freeing(file.tier, bytes);
         if let Some((index, _)) = part {
-            self.unsettled.remove(&(file.number, index));
+            self.unsettled.remove(&(file, index));
         }
         self.effects.has_progressed = true;
     }
@@ -177,7 +188,7 @@ impl Index {
     pub fn begin_move(&mut self, id: SlotId, tier: Tier) {
         let (from, reserved) = (self.file(id), self.slot(id).claim_in(tier));
         let to = self.entries.enter(id.entry, tier);
-        self.unsettled.insert((to.id.number, id.index));
+        self.unsettled.insert((to.id, id.index));
         self.ledger.reserve(reserved);
         self.ledger.update(id, |slot| slot.is_moving = true);
         let range = self.entries[id.entry].layout.range(id.index);
@@ -193,12 +204,12 @@ impl Index {
         let may_move = slot.phase != Phase::Condemned
             && !slot.is_in_use()
             && self.entries[id.entry].exposure == Exposure::None
-            && !(slot.pinned && to.tier == Tier::Disk);
+            && !(slot.pinned && to.tier.is_disk());
         let Some(checksum) = checksum.filter(|_| may_move) else {
             self.reap(id);
             return false;
         };
-        self.unsettled.remove(&(to.number, id.index));
+        self.unsettled.remove(&(to, id.index));
         self.entries[id.entry].note_made(to.tier);
         self.ledger.unreserve(step.reserved);
         self.ledger.relocate(id, to.tier, checksum);
@@ -298,7 +309,7 @@ impl Index {
     /// Notes that the coordinator should hear of this split again, and the roll too.
     pub fn report(&mut self, id: SlotId) {
         let entry = &self.entries[id.entry];
-        self.effects.has_disk_changed |= entry.file(Tier::Disk).is_some();
+        self.effects.has_disk_changed |= entry.disk().is_some();
         if let (Some(unreported), Some(key)) = (&mut self.unreported, entry.key()) {
             unreported.insert(key.split(id.index));
             self.effects.has_report = true;
@@ -327,7 +338,7 @@ impl Index {
         let slot = entry.and_then(|entry| self.ledger.get(entry.slot(split.index)));
         let residence = slot.filter(|slot| slot.phase.is_whole()).map(|slot| Residence {
             region: slot.region.into(),
-            tier: slot.tier.into(),
+            tier: slot.tier.kind().into(),
             pinned: slot.pinned,
         });
         SplitState { split: Some(split.into()), residence }

@@ -12,7 +12,7 @@ use super::*;
 use crate::store::StoreId;
 
 const SCHEDULES: usize = 1500;
-const LIMITS: Limits = Limits { memory: 3 * PAGE, disk: 3 * PAGE, variant_share: 0.7 };
+const LIMIT: u64 = 3 * PAGE;
 const LAYOUT: Layout = Layout { len: 2 * PAGE, block_size: PAGE };
 const NAMES: [&str; 3] = ["read", "mapped", "written"];
 
@@ -21,7 +21,7 @@ fn version(name: &str) -> Content {
 }
 
 fn origin() -> Origin {
-    Origin { owner: 0, store: StoreId::default() }
+    Origin { owner: 0, store: StoreId::default(), treatment: Treatment::default() }
 }
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl World {
         files.entry(id).or_default().splits.insert(split.index, split);
         let in_tier = files.iter().filter(|(other, _)| other.tier == id.tier);
         let pages: usize = in_tier.map(|(_, file)| file.splits.len()).sum();
-        assert!(pages as u64 * PAGE <= LIMITS.memory, "{:?} is over its limit", id.tier);
+        assert!(pages as u64 * PAGE <= LIMIT, "{:?} is over its limit", id.tier);
     }
 
     fn read(&self, file: FileId, index: u32) -> SplitId {
@@ -128,8 +128,8 @@ impl World {
 
     /// The mapping outlives the grant, as it outlives FUSE's release.
     fn map(self: &Arc<Self>, name: &str) -> Option<()> {
-        let (version, tiers) = (version(name), [Tier::Memory, Tier::Disk]);
-        let grant = self.with(|state| state.reads().expose(version, origin(), &tiers))?;
+        let version = version(name);
+        let grant = self.with(|state| state.reads().expose(version, origin(), |_| true))?;
         let file = grant.file.id;
         self.files.lock().unwrap().get_mut(&file).unwrap().mappings += 1;
         self.release(grant);
@@ -156,7 +156,9 @@ impl World {
                 self.with(|state| state.drafts().wrote(slot, len, checksum));
             }
         }
-        self.with(|state| state.drafts().publish(entry, Some(version), false));
+        self.with(|state| {
+            state.drafts().publish(entry, Some(version), false, Treatment::default())
+        });
     }
 
     fn evict(self: &Arc<Self>, name: &str) {
@@ -207,7 +209,8 @@ const ACTORS: [fn(&Arc<World>); 6] = [
 
 fn run_once() {
     let (files, io) = Default::default();
-    let world = Arc::new(World { state: Mutex::new(State::new(LIMITS)), files, io });
+    let limits = Limits { memory: LIMIT, disks: vec![LIMIT, PAGE], variant_share: 0.7 };
+    let world = Arc::new(World { state: Mutex::new(State::new(limits)), files, io });
     let actors = ACTORS.map(|act| {
         let world = world.clone();
         thread::spawn(move || act(&world))
@@ -219,7 +222,7 @@ fn run_once() {
     }
     world.with(|state| state.retention().probe_mapped(usize::MAX));
     world.finish_io();
-    assert_eq!(world.with(|state| [Tier::Memory, Tier::Disk].map(|tier| state.used(tier))), [0, 0]);
+    assert_eq!(world.with(|state| [Tier::Memory, Tier::Disk(0), Tier::Disk(1)].map(|tier| state.used(tier))), [0; 3]);
     assert_eq!(world.files.lock().unwrap().len(), 0);
 }
 

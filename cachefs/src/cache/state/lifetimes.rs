@@ -4,6 +4,7 @@
 //! dependent file stays in Variant, however many jobs read it and however long it waits.
 
 use std::collections::{HashMap, HashSet};
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use memloop_proto::ContentKey;
@@ -26,6 +27,8 @@ pub struct Lifetimes {
     held: Held,
     /// What has been published in Variant. One that has left stays here until the next sweep.
     outputs: HashMap<ContentKey, Output>,
+    /// When the copies must leave that a rule expires.
+    deadlines: HashMap<ContentKey, Instant>,
 }
 
 impl Lifetimes {
@@ -43,7 +46,33 @@ impl Lifetimes {
         self.outputs.insert(key, Output { first_job: None, last_used: Instant::now() });
     }
 
+    /// Has a copy leave in so many seconds, unless it must by then anyway.
+    pub fn limit(&mut self, key: ContentKey, seconds: Option<NonZeroU32>) {
+        if let Some(seconds) = seconds {
+            let deadline = Instant::now() + Duration::from_secs(seconds.get().into());
+            self.deadlines
+                .entry(key)
+                .and_modify(|old| *old = deadline.min(*old))
+                .or_insert(deadline);
+        }
+    }
+
+    pub fn seconds_left(&self, key: ContentKey) -> Option<NonZeroU32> {
+        let left = self.deadlines.get(&key)?.saturating_duration_since(Instant::now());
+        Some(NonZeroU32::MIN.saturating_add(left.as_secs() as u32))
+    }
+
+    /// Forgets the deadlines of what is not cached any more, and returns what is past its own.
+    pub fn overdue(&mut self, is_cached: impl Fn(ContentKey) -> bool) -> Vec<ContentKey> {
+        self.deadlines.retain(|&key, _| is_cached(key));
+        let now = Instant::now();
+        self.deadlines.iter().filter(|(_, due)| **due <= now).map(|(key, _)| *key).collect()
+    }
+
     pub fn rekey(&mut self, old: ContentKey, new: ContentKey) {
+        if let Some(deadline) = self.deadlines.remove(&old) {
+            self.deadlines.insert(new, deadline);
+        }
         if let Some(output) = self.outputs.remove(&old) {
             self.outputs.insert(new, output);
         }

@@ -21,13 +21,16 @@ mod ledger;
 mod lifetimes;
 mod reads;
 mod retention;
+mod saved;
 mod scans;
 mod scratch;
+mod tiers;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use memloop_proto::{
-    ContentKey, Miss, NodeStatus, Region, RegionUse, Regions, SplitId, SplitState, Tier,
+    ContentKey, DiskStatus, Miss, NodeStatus, Region, RegionUse, Regions, SplitId, SplitState,
 };
 
 use self::disk::Disk;
@@ -37,27 +40,31 @@ pub use self::effects::{
     Attempt, Contents, Effects, FileId, FileSpec, Filling, Free, Grant, Io, Move, Probe,
 };
 use self::entries::Exposure;
-pub use self::entries::Origin;
+pub use self::entries::{Origin, Treatment};
+use self::health::Healths;
 pub use self::health::{Fault, Health};
 use self::index::Index;
-pub use self::ledger::{EntryId, Limits, PAGE, SlotId, allocated};
+pub use self::ledger::{EntryId, PAGE, Quota, SlotId, Tenant, allocated};
 pub use self::lifetimes::Held;
 use self::lifetimes::Lifetimes;
 use self::reads::Reads;
 pub use self::reads::{FetchGrants, Reading, Request, Supplier};
 use self::retention::Retention;
+pub use self::saved::SavedState;
 use self::scans::Scans;
 use self::scratch::ScratchSpace;
+pub use self::scratch::Taker;
+pub use self::tiers::{ByTier, Limits, MOST_DISKS, Tier};
 use crate::store::{Content, Layout};
 
 pub struct State {
     index: Index,
     lifetimes: Lifetimes,
     scans: Scans,
-    health: Health,
+    health: Healths,
     /// Splits on disk that have been read again.
     promotable: BTreeSet<SlotId>,
-    /// What `scratch/` has, by tier.
+    /// What `scratch/` has in memory, and on disk.
     scratch_bytes: [u64; 2],
 }
 
@@ -67,7 +74,7 @@ impl State {
             index: Index::new(limits),
             lifetimes: Lifetimes::default(),
             scans: Scans::default(),
-            health: Health::Healthy,
+            health: Healths::default(),
             promotable: BTreeSet::new(),
             scratch_bytes: [0; 2],
         }
@@ -115,7 +122,7 @@ impl State {
         let (id, from) = (step.slot, step.from.id.tier);
         let (slot, exposure) = (self.index.slot(id), self.index.entries[id.entry].exposure);
         let must_go = match &copied {
-            Ok(checksum) => from == Tier::Disk && *checksum != slot.checksum,
+            Ok(checksum) => from.is_disk() && *checksum != slot.checksum,
             Err((tier, Fault::OfFile)) if *tier == from => true,
             // It was on its way out of memory because its room is needed.
             Err(_) => {
@@ -143,8 +150,9 @@ impl State {
     }
 
     pub fn is_freeing(&self) -> bool {
-        let [memory, disk] = self.index.ledger.totals().freeing;
-        memory > 0 || (disk > 0 && self.health.serves(Tier::Disk))
+        let ledger = &self.index.ledger;
+        let mut tiers = ledger.limits().disk_tiers().chain([Tier::Memory]);
+        tiers.any(|tier| ledger.totals().freeing[tier.index()] > 0 && self.health.serves(tier))
     }
 
     pub fn shrink_memory(&mut self, ceiling: u64, is_urgent: bool) -> Attempt<()> {
@@ -163,8 +171,7 @@ impl State {
     /// Starts to bring a split back to memory, if it has earned that.
     pub fn promote(&mut self, id: SlotId) -> Attempt<()> {
         let ledger = &self.index.ledger;
-        if !self.health.serves(Tier::Disk)
-            || !ledger.get(id).is_some_and(|slot| slot.is_idle())
+        if !ledger.get(id).is_some_and(|slot| slot.is_idle() && self.health.serves(slot.tier))
             || ledger.promotion(id, self.scans.is_recognised()).is_none()
         {
             return Attempt::Refused;
@@ -182,8 +189,23 @@ impl State {
         self.index.ledger.get(id).is_some_and(|slot| slot.is_moving)
     }
 
-    pub fn health(&self) -> &Health {
-        &self.health
+    pub fn has_moving(&self, key: ContentKey) -> bool {
+        let entry = self.index.entries.find(key);
+        entry.is_some_and(|id| self.index.ledger.slots_of(id).any(|(_, slot)| slot.is_moving))
+    }
+
+    pub fn health(&self, disk: Tier) -> &Health {
+        self.health.of(disk)
+    }
+
+    /// In memory, and on disk.
+    pub fn used_by(&self, tenant: Tenant) -> [u64; 2] {
+        self.index.ledger.quotas.used(tenant)
+    }
+
+    /// Grants again what an earlier daemon had granted.
+    pub fn regrant(&mut self, entry: EntryId, indexes: Range<u32>) -> Grant {
+        self.index.grant(entry, indexes)
     }
 
     pub fn used(&self, tier: Tier) -> u64 {
@@ -242,7 +264,8 @@ impl State {
     pub fn describe(&self, status: &mut NodeStatus) {
         let (limits, totals) = (self.index.ledger.limits(), self.index.ledger.totals());
         let used = |region: Region| {
-            let [memory_bytes, disk_bytes] = totals.bytes[region as usize];
+            let [memory_bytes, on_disks @ ..] = totals.bytes[region as usize];
+            let disk_bytes = on_disks.iter().sum();
             Some(RegionUse { memory_bytes, disk_bytes, splits: totals.splits[region as usize] })
         };
         let [memory_bytes, disk_bytes] = self.scratch_bytes;
@@ -252,9 +275,18 @@ impl State {
         status.memory_usable_bytes = self.index.ledger.ceiling(Tier::Memory);
         status.memory_limit_bytes = limits.memory;
         status.variant_limit_bytes = limits.variant(Tier::Memory);
-        status.disk_limit_bytes = limits.disk;
+        status.disk_limit_bytes = limits.all_disks();
         status.pinned_bytes = totals.pinned;
-        status.disk_is_suspect = self.health == Health::Suspect;
-        status.disk_fault = self.health.complaint().to_owned();
+        let healths = || limits.disk_tiers().map(|disk| self.health.of(disk));
+        let out_of_use = healths().find(|health| matches!(health, Health::OutOfUse { .. }));
+        let worst = out_of_use.or_else(|| healths().find(|health| **health == Health::Suspect));
+        status.disk_is_suspect = worst == Some(&Health::Suspect);
+        status.disk_fault = worst.map_or("", Health::complaint).to_owned();
+        status.disks = Vec::from_iter(limits.disk_tiers().map(|disk| DiskStatus {
+            directory: String::new(),
+            limit_bytes: limits.of(disk),
+            used_bytes: self.used(disk),
+            fault: self.health.of(disk).complaint().to_owned(),
+        }));
     }
 }

@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use memloop_proto::{ContentKey, Region, SplitId, Tier};
+use memloop_proto::{ContentKey, Region, SplitId};
 use tokio::sync::watch;
 
 use super::effects::{Attempt, Filling, Grant};
 use super::entries::{Entry, Origin};
 use super::eviction;
-use super::health::Health;
+use super::health::Healths;
 use super::index::Index;
-use super::ledger::{Claim, EntryId, Phase, Place, Slot, SlotId, allocated};
+use super::ledger::{Claim, EntryId, Phase, Place, Slot, SlotId, Tenant, allocated};
 use super::lifetimes::Lifetimes;
 use super::scans::Scans;
+use super::tiers::Tier;
 use crate::store::Content;
 
 /// Who is reading, as far as that matters to the cache.
@@ -88,6 +89,10 @@ impl<'a> Request<'a> {
         self.content.key.split(self.split)
     }
 
+    fn tenant(&self) -> Tenant {
+        self.reading.origin.treatment.tenant
+    }
+
     fn bytes(&self) -> u64 {
         allocated(self.content.layout.split_len(self.split))
     }
@@ -105,7 +110,7 @@ pub struct Reads<'a> {
     pub(super) lifetimes: &'a mut Lifetimes,
     pub(super) scans: &'a mut Scans,
     pub(super) promotable: &'a mut BTreeSet<SlotId>,
-    pub(super) health: &'a Health,
+    pub(super) health: &'a Healths,
 }
 
 impl Reads<'_> {
@@ -115,22 +120,27 @@ impl Reads<'_> {
         self.grant_read(entry, split..split + 1, reading)
     }
 
-    /// Grants a file that is complete in one of `tiers`.
+    /// Grants a file that is complete in one tier, if that `is_fit`.
     pub fn open_whole(
         &mut self,
         content: Content,
         origin: Origin,
-        tiers: &[Tier],
+        is_fit: impl Fn(Tier) -> bool,
     ) -> Option<Grant> {
         let entry = self.find(content, origin.into())?;
         let first = self.index.ledger.get(entry.slot(0))?;
-        (first.phase == Phase::Complete && tiers.contains(&first.tier)).then_some(())?;
+        (first.phase == Phase::Complete && is_fit(first.tier)).then_some(())?;
         self.grant_read(entry, content.layout.splits(), origin.into())
     }
 
     /// The same, for the kernel to read and map by itself.
-    pub fn expose(&mut self, content: Content, origin: Origin, tiers: &[Tier]) -> Option<Grant> {
-        let grant = self.open_whole(content, origin, tiers)?;
+    pub fn expose(
+        &mut self,
+        content: Content,
+        origin: Origin,
+        is_fit: impl Fn(Tier) -> bool,
+    ) -> Option<Grant> {
+        let grant = self.open_whole(content, origin, is_fit)?;
         self.index.expose(grant.entry);
         Some(grant)
     }
@@ -155,6 +165,7 @@ impl Reads<'_> {
         if entry.region == Region::Variant && self.lifetimes.note_read(content.key, reading.job) {
             self.index.set_region(id, Region::Invariant);
         }
+        self.lifetimes.limit(content.key, reading.origin.treatment.lifetime);
         Some(id)
     }
 
@@ -175,7 +186,22 @@ impl Reads<'_> {
             })
         };
         (self.health.serves(first.tier) && indexes.clone().all(is_readable)).then_some(())?;
-        let grant = self.index.grant(entry, indexes.clone());
+        let (grant, treatment) =
+            (self.index.grant(entry, indexes.clone()), reading.origin.treatment);
+        let known = &mut self.index.entries[entry].origin.treatment;
+        let joining = match known.is_unknown {
+            true => {
+                *known = treatment;
+                self.index.ledger.slots_of(entry).map(|(id, _)| id).collect()
+            }
+            false if treatment.is_by_path => {
+                indexes.clone().map(|index| entry.slot(index)).collect()
+            }
+            false => Vec::new(),
+        };
+        for id in joining {
+            self.index.ledger.update(id, |slot| slot.tenant = treatment.tenant);
+        }
         indexes.for_each(|index| self.note_read(entry.slot(index), grant.filling.is_none()));
         Some(grant)
     }
@@ -214,6 +240,10 @@ impl Reads<'_> {
             && !request.reading.may_read(&self.index.entries[id.entry], slot)
         {
             self.index.condemn(id);
+            // It may be open or mapped, and then its place in the entry's file is not free.
+            if self.index.ledger.get(id).is_some() {
+                self.index.discard(id.entry);
+            }
         }
         let entry = self.index.entries.find(content.key);
         if let Some(entry) = entry.filter(|its| self.index.ledger.get(its.slot(split)).is_some()) {
@@ -222,17 +252,19 @@ impl Reads<'_> {
             return Attempt::Done(FetchGrants { reader, fill: None });
         }
         let (held, bytes) = (self.lifetimes.is_held_invariant(content.key), request.bytes());
-        let claim = |tier| Claim { region: Region::Invariant, tier, bytes, held };
+        let (tenant, disk) = (request.tenant(), self.index.disk_for(entry, bytes));
+        let claim = |tier| Claim { region: Region::Invariant, tier, bytes, held, tenant };
         let stale_until = self.scans.stale_until(request.id());
-        let room = match stale_until.filter(|_| !held && !request.is_forced) {
-            Some(until) => self.make_room_in_scan(&mut request.place, claim, until),
-            None => {
-                request.place = None;
-                let mut room = |tier| eviction::make_room(self.index, claim(tier));
-                let in_memory = room(Tier::Memory).map(|()| Tier::Memory);
-                in_memory.or_else(|| room(Tier::Disk).map(|()| Tier::Disk))
-            }
-        };
+        let room =
+            match stale_until.filter(|_| !held && !request.is_forced && tenant == Tenant::NONE) {
+                Some(until) => self.make_room_in_scan(&mut request.place, claim, (disk, until)),
+                None => {
+                    request.place = None;
+                    let mut room = |tier| eviction::make_room(self.index, claim(tier));
+                    let in_memory = room(Tier::Memory).map(|()| Tier::Memory);
+                    in_memory.or_else(|| room(disk).map(|()| disk))
+                }
+            };
         room.and_then(|tier| self.begin_fill(request, claim(tier)))
     }
 
@@ -240,14 +272,17 @@ impl Reads<'_> {
         &mut self,
         place: &mut Option<Place>,
         claim: impl Fn(Tier) -> Claim,
-        stale_until: u64,
+        (disk, stale_until): (Tier, u64),
     ) -> Attempt<Tier> {
         let ledger = &self.index.ledger;
         // Once its victims have left, a place in the window would look like any free room.
-        let is_cleared = |place: &Place| ledger.victims(claim(place.tier)) == Some(Vec::new());
+        let is_cleared = |place: &Place| {
+            [Tier::Memory, disk].contains(&place.tier)
+                && ledger.victims(claim(place.tier)) == Some(Vec::new())
+        };
         let chosen = place.take().filter(is_cleared);
         let bytes = claim(Tier::Memory).bytes;
-        *place = chosen.or_else(|| ledger.place_in_scan(bytes, stale_until));
+        *place = chosen.or_else(|| ledger.place_in_scan(bytes, disk, stale_until));
         self.index.effects.has_run_short |=
             place.as_ref().is_none_or(|its| !its.victims.is_empty());
         let Some(Place { tier, victims, .. }) = place else { return Attempt::Refused };
@@ -280,6 +315,7 @@ impl Reads<'_> {
         }
         let (progress, reached) = watch::channel(0);
         self.index.fills.insert(id, Filling { reached, awaited: Default::default() });
+        self.lifetimes.limit(content.key, request.reading.origin.treatment.lifetime);
         self.note_miss(request);
         let reader = Some(self.index.grant(entry, indexes.clone()));
         Attempt::Done(FetchGrants {
@@ -310,7 +346,10 @@ impl Reads<'_> {
     }
 
     fn note_miss(&mut self, request: &Request) {
-        if !self.lifetimes.is_held_invariant(request.content.key) {
+        // A tenant's quota keeps its scans from the others' data.
+        if !self.lifetimes.is_held_invariant(request.content.key)
+            && request.tenant() == Tenant::NONE
+        {
             self.scans.note_read(request.id(), request.bytes(), false, self.index.ledger.extent());
         }
     }

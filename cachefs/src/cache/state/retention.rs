@@ -2,13 +2,15 @@
 //!
 //! What may be exposed counts as in use, so `probe` it before `evict` or `expire`.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use memloop_proto::{ContentKey, Moved, Region};
 
 use super::entries::Exposure;
+use super::eviction;
 use super::index::Index;
-use super::ledger::SlotId;
+use super::ledger::{Quota, SlotId, Tenant};
 use super::lifetimes::{Held, Lifetimes};
 
 pub struct Retention<'a> {
@@ -91,6 +93,27 @@ impl Retention<'_> {
         let in_variant =
             |key| entries.find(key).is_some_and(|id| entries[id].region == Region::Variant);
         self.lifetimes.expired(ttl, in_variant)
+    }
+
+    /// What a rule wants to be gone by now.
+    pub fn overdue(&mut self) -> Vec<ContentKey> {
+        let entries = &self.index.entries;
+        self.lifetimes.overdue(|key| entries.find(key).is_some())
+    }
+
+    pub fn set_quotas(&mut self, quotas: HashMap<Tenant, Quota>) {
+        self.index.ledger.quotas.set(quotas);
+        self.trim_to_quotas();
+    }
+
+    pub fn trim_to_quotas(&mut self) {
+        eviction::trim_to_quotas(self.index);
+    }
+
+    /// The indexes of a version's pinned splits.
+    pub fn pinned(&self, key: ContentKey) -> Vec<u32> {
+        let slots = self.index.slots_with(key).into_iter();
+        slots.filter(|&id| self.index.slot(id).pinned).map(|id| id.index).collect()
     }
 
     pub fn expire(&mut self, key: ContentKey, ttl: Duration) {

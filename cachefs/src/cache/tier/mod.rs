@@ -1,8 +1,9 @@
 //! The tiers' files, and the threads that call them.
 //!
-//! Every call to the disk runs on the disk's own threads. Memory cannot hang, so its calls run where
+//! Every call to a disk runs on that disk's own threads. Memory cannot hang, so its calls run where
 //! they are made, but for large frees, which take long.
 
+mod area;
 mod directory;
 #[cfg(test)]
 pub mod faulty;
@@ -16,13 +17,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use memloop_proto::Tier;
 use rustix::fs::FallocateFlags;
 
-pub use self::directory::{Directory, left_on_disk};
+pub use self::directory::{Directory, Inherited, failure_of, left_on_disk, lock_format};
 pub use self::threads::Executor;
 use self::threads::Threads;
-use super::state::FileSpec;
+use super::state::{FileSpec, Tier};
 
 /// Once one call has taken this long, nothing that the store can answer waits for the disk.
 pub const DEADLINE: Duration = Duration::from_millis(1500);
@@ -32,20 +32,34 @@ pub const DEADLINE_POLL: Duration = Duration::from_millis(100);
 pub const LARGEST_CALL: u64 = 1 << 20;
 const DISK_THREADS: usize = 8;
 
+/// One disk's threads.
+pub struct DiskExecutors {
+    pub calls: Arc<dyn Executor>,
+    /// For the calls that may rightly take many seconds: the roll, and the test write.
+    pub slow: Arc<dyn Executor>,
+}
+
 pub struct Executors {
     pub memory: Arc<dyn Executor>,
-    pub disk: Arc<dyn Executor>,
-    /// For the disk's calls that may rightly take many seconds: the roll, and the test write.
-    pub slow_disk: Arc<dyn Executor>,
+    pub disks: Vec<DiskExecutors>,
 }
 
 impl Executors {
-    pub fn on_threads() -> io::Result<Self> {
-        Ok(Executors {
-            memory: Threads::new("memory-tier", 1)?,
-            disk: Threads::new("disk-tier", DISK_THREADS)?,
-            slow_disk: Threads::new("disk-slow", 2)?,
-        })
+    pub fn on_threads(disks: usize) -> io::Result<Self> {
+        let of_disk = |_| {
+            let calls = Threads::new("disk-tier", DISK_THREADS)?;
+            Ok(DiskExecutors { calls, slow: Threads::new("disk-slow", 2)? })
+        };
+        let disks = (0..disks).map(of_disk).collect::<io::Result<_>>()?;
+        Ok(Executors { memory: Threads::new("memory-tier", 1)?, disks })
+    }
+
+    pub fn of(&self, tier: Tier) -> &Arc<dyn Executor> {
+        if tier.is_disk() { &self.disks[tier.index() - 1].calls } else { &self.memory }
+    }
+
+    pub fn slow(&self, disk: Tier) -> &Arc<dyn Executor> {
+        &self.disks[disk.index() - 1].slow
     }
 }
 
@@ -77,11 +91,11 @@ impl Drop for TierFile {
 }
 
 impl Tiers {
-    pub fn is_disk_overdue(&self) -> bool {
-        self.executors.disk.longest_call() >= DEADLINE
+    pub fn is_overdue(&self, disk: Tier) -> bool {
+        self.executors.of(disk).longest_call() >= DEADLINE
     }
 
-    /// Fails with `TimedOut` while any call to the disk is overdue. The work may then still be done
+    /// Fails with `TimedOut` while any call to that disk is overdue. The work may then still be done
     /// later, so it must own whatever keeps its range from being used for something else.
     pub async fn call<T: Send + 'static>(
         &self,
@@ -91,8 +105,8 @@ impl Tiers {
         if tier == Tier::Memory {
             return work();
         }
-        let mut call = pin!(self.executors.disk.run(work));
-        while !self.is_disk_overdue() {
+        let mut call = pin!(self.executors.of(tier).run(work));
+        while !self.is_overdue(tier) {
             if let Ok(outcome) = tokio::time::timeout(DEADLINE_POLL, &mut call).await {
                 return outcome;
             }
@@ -106,7 +120,7 @@ impl Tiers {
         tier: Tier,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        if tier == Tier::Memory { work() } else { self.executors.disk.run(work).await }
+        if tier == Tier::Memory { work() } else { self.executors.of(tier).run(work).await }
     }
 
     /// The work of opening a file, for either kind of call.
@@ -115,7 +129,7 @@ impl Tiers {
         spec: FileSpec,
     ) -> impl Fn() -> io::Result<Arc<TierFile>> + Clone + Send + use<> {
         let directory = self.directory.clone();
-        let closer = (spec.id.tier == Tier::Disk).then(|| self.executors.disk.clone());
+        let closer = spec.id.tier.is_disk().then(|| self.executors.of(spec.id.tier).clone());
         move || Ok(Arc::new(TierFile { file: Some(directory.open(spec)?), closer: closer.clone() }))
     }
 }

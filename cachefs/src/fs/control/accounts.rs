@@ -2,33 +2,49 @@
 //!
 //! Any user may say anything here, so it is kept for statistics and advice alone.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use memloop_proto::{MapReport, Miss, Read};
+use lru::LruCache;
+use memloop_proto::{ContentKey, MapReport, Miss, Read};
 use parking_lot::Mutex;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Origin, Tenant};
 
 /// Without a coordinator nothing takes them away.
 const MOST_WAITING: usize = 10_000;
 const LONGEST_TEXT: usize = 100;
+const TENANTS_KEPT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 pub struct Accounts {
     cache: Arc<Cache>,
     reads: Mutex<Vec<Read>>,
     maps: Mutex<Vec<MapReport>>,
+    /// Whose the reads are that a uid reports of a version.
+    tenants: Mutex<LruCache<(u32, ContentKey), Tenant>>,
 }
 
 impl Accounts {
     pub(super) fn new(cache: &Arc<Cache>) -> Self {
-        Accounts { cache: cache.clone(), reads: Mutex::default(), maps: Mutex::default() }
+        let tenants = LruCache::new(TENANTS_KEPT).into();
+        Accounts { cache: cache.clone(), reads: Mutex::default(), maps: Mutex::default(), tenants }
     }
 
-    pub(super) fn add_reads(&self, reads: impl IntoIterator<Item = Read>) {
+    pub(super) fn note_tenant(&self, origin: Origin, key: ContentKey) {
+        self.tenants.lock().put((origin.owner, key), origin.treatment.tenant);
+    }
+
+    pub(super) fn add_reads(&self, uid: u32, reads: impl IntoIterator<Item = Read>) {
         let mut waiting = self.reads.lock();
         for read in reads {
-            self.cache.count_served(Miss::of(&read.outcome).is_none(), read.bytes);
             let key = read.split.as_ref().map_or("", |split| &split.key);
+            let tenant =
+                key.parse().ok().and_then(|key| self.tenants.lock().get(&(uid, key)).copied());
+            self.cache.count_served(
+                tenant.unwrap_or_default(),
+                Miss::of(&read.outcome).is_none(),
+                read.bytes,
+            );
             let is_short = [&read.job, &read.outcome, key].iter().all(|t| t.len() <= LONGEST_TEXT);
             if is_short && !read.job.is_empty() && waiting.len() < MOST_WAITING {
                 waiting.push(read);

@@ -39,21 +39,20 @@ struct Wanted<'a> {
     miss: Miss,
 }
 
-impl Streams<'_> {
-    fn reading<'a>(&self, who: &Caller, job: &'a str) -> Reading<'a> {
-        let job = Some(job).filter(|job| !job.is_empty());
-        Reading { origin: self.backend.origin(who.uid), is_private: true, job }
-    }
+fn reading<'a>(file: &Named, job: &'a str) -> Reading<'a> {
+    Reading { origin: file.origin, is_private: true, job: Some(job).filter(|job| !job.is_empty()) }
+}
 
+impl Streams<'_> {
     pub async fn open_file(&self, who: &Caller, open: OpenFile) -> Result<OpenedFile> {
-        let (Backend { store, cache, .. }, mut answer) = (&**self.backend, OpenedFile::default());
-        let file = Named::new(self.backend, who, open.file)?;
+        let file = Named::new(self.backend, who, open.file).await?;
+        let (store, cache, mut answer) = (&file.store, &self.backend.cache, OpenedFile::default());
         if cache.is_bypassed() {
             return Ok(answer);
         }
         let located = store.locate(&file.who, &file.below, open.listed_bytes).await?;
         let content = located.and_then(|located| {
-            let cached = cache.layout_for(located.key, self.reading(who, ""));
+            let cached = cache.layout_for(located.key, reading(&file, ""));
             // The blocks do not say whether the file is encrypted, but no such file is ever cached.
             answer.blocks = located.blocks.filter(|_| cached.is_some()).unwrap_or_default();
             let layout = cached.or(located.layout)?;
@@ -73,10 +72,10 @@ impl Streams<'_> {
 
     pub async fn open_split(&self, who: &Caller, open: &OpenSplit) -> Result<Offer> {
         let (cache, file) =
-            (&self.backend.cache, Named::new(self.backend, who, open.file.clone())?);
+            (&self.backend.cache, Named::new(self.backend, who, open.file.clone()).await?);
         let file = Arc::new(file);
         if let Some(permitted) = self.permits.get(who.uid, file.key()?).filter(|_| open.is_opened) {
-            let cached = cache.layout_for(permitted.key, self.reading(who, ""));
+            let cached = cache.layout_for(permitted.key, reading(&file, ""));
             let content = Content { layout: cached.unwrap_or(permitted.layout), ..permitted };
             if let Some(offer) = self.without_fetching(&file, open, content).await? {
                 return Ok(offer);
@@ -114,8 +113,9 @@ impl Streams<'_> {
             Some(false) => admission::allowance(layout, open.offset, Arrival::InPassing),
             None => layout.block_size,
         };
-        let (split, reading) = (layout.index_of(open.offset), self.reading(&file.who, &open.job));
-        let miss = self.backend.cache.why_missing(&file.path, content, split);
+        let (split, reading) = (layout.index_of(open.offset), reading(file, &open.job));
+        let miss = self.backend.cache.why_missing(&file.path, content, split, file.origin);
+        self.accounts.note_tenant(file.origin, content.key);
         Ok(Wanted { content, split, reading, allowance, miss })
     }
 
@@ -133,7 +133,9 @@ impl Streams<'_> {
         Ok(match cache.get(content, split, reading).await {
             Some(guard) if guard.is_hit() => Some(self.hit(&wanted, guard)),
             // A reader in passing would make the daemon take over from the task that reads it all.
-            _ if wanted.allowance > 0 || !cache.takes(content) => Some(self.miss(&wanted, None)),
+            _ if wanted.allowance > 0 || !cache.takes(content, file.origin) => {
+                Some(self.miss(&wanted, None))
+            }
             None if may_hand_in && cache.accepts(content, reading, supplier) => {
                 match cache.receive(file.clone(), (content, split), reading, supplier).await {
                     Ok(intake) => intake
@@ -146,7 +148,7 @@ impl Streams<'_> {
     }
 
     fn following(&self, wanted: &Wanted, source: Arc<dyn Source>, guard: Guard) -> Purpose {
-        let reader = Reader::new(self.backend, wanted.reading.origin.owner, source).uncounted();
+        let reader = Reader::new(self.backend, wanted.reading.origin, source).uncounted();
         Purpose::Fetch(
             reader.at_split(wanted.split, guard),
             wanted.content.layout.range(wanted.split),
@@ -172,7 +174,8 @@ impl Streams<'_> {
         };
         let job = wanted.reading.job.unwrap_or_default().to_owned();
         let (split, outcome) = (ticket.split.clone(), ticket.outcome.clone());
-        self.accounts.add_reads([Read { job, split, outcome, bytes: 0 }]);
+        self.accounts
+            .add_reads(wanted.reading.origin.owner, [Read { job, split, outcome, bytes: 0 }]);
         (ticket, purpose)
     }
 }

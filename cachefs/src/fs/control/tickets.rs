@@ -9,11 +9,14 @@ use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use dashmap::DashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::cache::{Draft, Intake};
+use crate::fs::backend::Backend;
 use crate::fs::backing::Backing;
 use crate::fs::ino::Ino;
-use crate::fs::reader::Reader;
+use crate::fs::reader::{Reader, SavedReader};
+use crate::fs::saved::{Parts, Ref};
 use crate::{Caller, Kind, Result};
 
 pub enum Purpose {
@@ -22,11 +25,13 @@ pub enum Purpose {
     Fetch(Reader, Range<u64>),
     HandIn(tokio::sync::Mutex<Intake>),
     Copy(tokio::sync::Mutex<Option<Draft>>),
+    /// One of the last two, begun under an earlier daemon. Its bytes are dropped.
+    Lapsed,
 }
 
 impl Purpose {
     pub fn is_writing(&self) -> bool {
-        matches!(self, Purpose::HandIn(_) | Purpose::Copy(_))
+        matches!(self, Purpose::HandIn(_) | Purpose::Copy(_) | Purpose::Lapsed)
     }
 }
 
@@ -42,14 +47,17 @@ type Registry = DashMap<Ino, Weak<Ticket>>;
 #[derive(Default)]
 pub struct Tickets {
     registry: Arc<Registry>,
-    issued: AtomicU64,
+    pub issued: AtomicU64,
 }
 
 impl Tickets {
     pub fn issue(&self, who: &Caller, purpose: Purpose) -> Arc<Ticket> {
         let ino = Ino(Ino::FIRST_TICKET.0 + self.issued.fetch_add(1, Relaxed));
-        let ticket =
-            Arc::new(Ticket { ino, uid: who.uid, purpose, registry: self.registry.clone() });
+        self.issue_as(ino, who.uid, purpose)
+    }
+
+    fn issue_as(&self, ino: Ino, uid: u32, purpose: Purpose) -> Arc<Ticket> {
+        let ticket = Arc::new(Ticket { ino, uid, purpose, registry: self.registry.clone() });
         self.registry.insert(ino, Arc::downgrade(&ticket));
         ticket
     }
@@ -65,7 +73,52 @@ impl Tickets {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+enum SavedPurpose {
+    Hit(Ref, Range<u64>),
+    Fetch(Box<SavedReader>, Range<u64>),
+    Lapsed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedTicket {
+    ino: Ino,
+    uid: u32,
+    purpose: SavedPurpose,
+}
+
+impl SavedTicket {
+    pub async fn restore(
+        self,
+        tickets: &Tickets,
+        backend: &Arc<Backend>,
+        parts: &Parts,
+    ) -> Option<Arc<Ticket>> {
+        let purpose = match self.purpose {
+            SavedPurpose::Hit(backing, range) => Purpose::Hit(parts.backings.get(backing)?, range),
+            SavedPurpose::Fetch(reader, range) => {
+                Purpose::Fetch(reader.restore(backend).await?, range)
+            }
+            SavedPurpose::Lapsed => Purpose::Lapsed,
+        };
+        Some(tickets.issue_as(self.ino, self.uid, purpose))
+    }
+}
+
 impl Ticket {
+    pub fn save(&self, parts: &mut Parts) -> SavedTicket {
+        let purpose = match &self.purpose {
+            Purpose::Hit(backing, range) => {
+                SavedPurpose::Hit(parts.backings.add(backing), range.clone())
+            }
+            Purpose::Fetch(reader, range) => {
+                SavedPurpose::Fetch(reader.save().into(), range.clone())
+            }
+            Purpose::HandIn(_) | Purpose::Copy(_) | Purpose::Lapsed => SavedPurpose::Lapsed,
+        };
+        SavedTicket { ino: self.ino, uid: self.uid, purpose }
+    }
+
     pub fn name(&self) -> String {
         self.ino.0.to_string()
     }
@@ -97,6 +150,7 @@ impl Ticket {
                     return Ok(());
                 }
             }
+            Purpose::Lapsed => return Ok(()),
             _ => return Err(Kind::BadHandle.into()),
         }
         Err(Kind::Unsupported.because("a copy is written once, from start to end"))

@@ -5,6 +5,7 @@
 //! cannot report success.
 
 mod background;
+mod saved;
 mod unlinked;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,11 +18,12 @@ use parking_lot::Mutex;
 use rustix::fs::OFlags;
 
 use self::background::BackgroundDraft;
+pub use self::saved::SavedWriter;
 use super::backend::Backend;
 use super::lineage::{Appender, Lineage};
 use super::reader::Reader;
 use super::spool::Spool;
-use crate::cache::Draft;
+use crate::cache::{Draft, Origin};
 use crate::store::{Layout, Sink};
 use crate::{Caller, Error, Kind, Result};
 
@@ -42,7 +44,9 @@ pub struct Writer {
 
 struct State {
     sink: Box<dyn Sink>,
-    uid: u32,
+    /// Who opened the sink.
+    who: Caller,
+    origin: Origin,
     has_written: bool,
     /// Present from the sink's `begin` to its `commit`.
     draft: Option<BackgroundDraft>,
@@ -71,7 +75,7 @@ pub struct Writing {
     pub writer: Arc<Writer>,
     /// Who opened it.
     pub who: Caller,
-    reads: bool,
+    pub reads: bool,
 }
 
 impl Writing {
@@ -110,15 +114,16 @@ impl Appender for Writer {
 impl Writer {
     fn new(
         backend: &Arc<Backend>,
-        who: &Caller,
+        (who, origin): (&Caller, Origin),
         sink: Box<dyn Sink>,
         draft: Option<Draft>,
         lineage: Weak<Lineage>,
     ) -> Arc<Self> {
-        let (target, uid) = (sink.target(), who.uid);
+        let target = sink.target();
         let state = State {
             sink,
-            uid,
+            who: who.clone(),
+            origin,
             has_written: false,
             draft: draft.map(BackgroundDraft::from),
             spool: None,
@@ -137,19 +142,23 @@ impl Writer {
 
     pub fn of_existing(
         backend: &Arc<Backend>,
-        who: &Caller,
+        (who, origin): (&Caller, Origin),
         sink: Box<dyn Sink>,
         lineage: Option<Arc<Lineage>>,
     ) -> Arc<Self> {
         let led = lineage.as_ref().map(Arc::downgrade).unwrap_or_default();
-        let writer = Writer::new(backend, who, sink, None, led);
-        lineage.inspect(|lineage| lineage.written_by(&writer));
+        let writer = Writer::new(backend, (who, origin), sink, None, led);
+        lineage.inspect(|lineage| lineage.written_by(Arc::downgrade(&writer)));
         writer
     }
 
-    pub fn of_new(backend: &Arc<Backend>, who: &Caller, sink: Box<dyn Sink>) -> Arc<Self> {
-        let draft = backend.cache.draft(sink.target().layout, backend.origin(who.uid));
-        Writer::new(backend, who, sink, Some(draft), Weak::new())
+    pub fn of_new(
+        backend: &Arc<Backend>,
+        (who, origin): (&Caller, Origin),
+        sink: Box<dyn Sink>,
+    ) -> Arc<Self> {
+        let draft = backend.cache.draft(sink.target().layout, origin);
+        Writer::new(backend, (who, origin), sink, Some(draft), Weak::new())
     }
 
     pub async fn is_of(&self, file_id: u64) -> bool {
@@ -170,14 +179,18 @@ impl Writer {
 
     /// Lets another open of the same file share this writer, since the store allows only one.
     /// Gives `sink` back if this writer has failed.
-    pub async fn share(&self, who: &Caller, sink: Box<dyn Sink>) -> Result<Option<Box<dyn Sink>>> {
+    pub async fn share(
+        &self,
+        (who, origin): (&Caller, Origin),
+        sink: Box<dyn Sink>,
+    ) -> Result<Option<Box<dyn Sink>>> {
         let Ok(mut state) = self.usable().await else { return Ok(Some(sink)) };
         let is_idle = state.draft.is_none() && state.spool.is_none();
         if is_idle && sink.target().file_id == state.sink.target().file_id {
             let layout = sink.source().await.map_or(sink.target().layout, |s| s.version().layout);
             self.len.lock().0 = layout.len;
-            (state.sink, state.uid, state.reader) = (sink, who.uid, None);
-        } else if state.uid != who.uid {
+            (state.sink, state.who, state.origin, state.reader) = (sink, who.clone(), origin, None);
+        } else if state.origin.owner != origin.owner {
             return Err(Kind::Busy.because("another user is writing the file"));
         }
         Ok(None)
@@ -249,7 +262,7 @@ impl Writer {
         self.complete(&mut state, Commit::Flush).await?;
         let reader = match state.reader.take() {
             Some(reader) => reader,
-            None => Reader::new(&self.backend, state.uid, state.sink.source().await?),
+            None => Reader::new(&self.backend, state.origin, state.sink.source().await?),
         };
         state.reader.insert(reader).read(offset, size).await
     }
@@ -291,7 +304,7 @@ impl Writer {
         self.len.lock().0 = layout.len;
         let previous = previous.filter(|its| its.layout == layout && state.sink.vouches_for(its));
         state.tell_readers(|lineage| lineage.end_unless_at(previous.as_ref()));
-        let (cache, origin) = (&self.backend.cache, self.backend.origin(state.uid));
+        let (cache, origin) = (&self.backend.cache, state.origin);
         state.draft = Some(BackgroundDraft::from(match previous {
             Some(previous) => cache.draft_after(previous.key, layout, origin).await,
             None => cache.draft(layout, origin),
@@ -330,7 +343,7 @@ impl Writer {
         let Some(draft) = draft.filter(|draft| draft.len() > 0) else { return Ok(()) };
         match state.sink.source().await {
             Ok(source) if state.sink.vouches_for(source.version()) => {
-                self.backend.publish(draft, &source, false);
+                self.backend.publish(draft, &source, state.origin, false);
                 state.tell_readers(|lineage| lineage.stored_as(source.version()));
             }
             _ => state.tell_readers(Lineage::end),

@@ -54,12 +54,15 @@ impl Writer {
         }
         // The pause has given the file a version that the caller does not know of.
         version.inspect(|version| self.backend.cache.discard(version.key));
-        let spool =
-            Arc::new(spool.unwrap_or_else(|| Spool::new(self.backend.cache.space(), false)));
+        let spool = Arc::new(spool.unwrap_or_else(|| self.new_spool(&state, false)));
         *self.len.lock() = (version.map_or(self.len(), |version| version.layout.len), false);
         state.tell_readers(|its| if spool.keeps_bytes { its.move_to(&spool) } else { its.end() });
         (state.spool, state.reader) = (Some(spool), None);
         Ok(())
+    }
+
+    fn new_spool(&self, state: &State, keeps_bytes: bool) -> Spool {
+        Spool::new(self.backend.cache.space(), state.origin.treatment.tenant, keeps_bytes)
     }
 
     /// The file's bytes, if anybody may want them.
@@ -72,8 +75,9 @@ impl Writer {
             if len > self.backend.cache.space().usage().free_bytes {
                 return Err(Kind::NoSpace.because("the cache is too small"));
             }
-            let spool = Spool::new(self.backend.cache.space(), true);
-            let reader = Reader::new(&self.backend, state.uid, source.clone()).without_fetching();
+            let spool = self.new_spool(state, true);
+            let reader =
+                Reader::new(&self.backend, state.origin, source.clone()).without_fetching();
             for offset in (0..len).step_by(COPY_SIZE as usize) {
                 if !is_needed() && !is_followed {
                     return Ok(None);

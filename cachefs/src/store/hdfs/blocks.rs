@@ -1,7 +1,7 @@
 //! A file's blocks and their DataNodes, as WebHDFS describes them.
 
 use memloop_proto::ContentKey;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::store::Layout;
 
@@ -63,7 +63,7 @@ pub struct LocatedBlock {
     pub locations: Vec<DataNode>,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Block {
     pub block_pool_id: String,

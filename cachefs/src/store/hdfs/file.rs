@@ -14,14 +14,15 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use hdfs_native::file::FileReader;
 use memloop_proto::ContentKey;
+use serde::{Deserialize, Serialize};
 
 use super::attr_of;
 use super::blocks::{Block, Blocks};
 use super::locations::Locations;
 use super::paths::{Address, OpenPath};
-use super::session::Session;
+use super::session::{Connections, Session};
 use super::webhdfs::Status;
-use crate::store::{FileKind, Layout, Source, Version};
+use crate::store::{Bookmark, FileKind, Layout, Source, Version};
 use crate::{Error, Kind, Result};
 
 #[derive(Clone)]
@@ -30,6 +31,15 @@ pub struct HdfsFile {
     pub id: u64,
     pub by_path: bool,
     path: Arc<OpenPath>,
+}
+
+/// What a bookmark needs besides the path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    user: String,
+    by_path: bool,
+    pub is_striped: bool,
+    growing: Option<Growing>,
 }
 
 /// For a file that is open, "not found" means that it has been deleted or replaced.
@@ -69,6 +79,29 @@ impl HdfsFile {
             _ => file.blocks(0..1).await?,
         };
         file.into_source(&status, blocks).await
+    }
+
+    pub fn bookmark(&self, is_striped: bool) -> Bookmark {
+        let (user, store) =
+            (self.session.user.clone(), self.session.connections.authority().into());
+        let mark = Mark { user, by_path: self.by_path, is_striped, growing: None };
+        Bookmark { store, path: self.path().into(), hdfs: Some(mark) }
+    }
+
+    pub fn bookmarked<'a>(
+        connections: &Arc<Connections>,
+        bookmark: &'a Bookmark,
+        id: u64,
+    ) -> Result<(Self, &'a Mark)> {
+        let mark = bookmark.hdfs.as_ref().ok_or(Kind::Stale)?;
+        let session = Session { connections: connections.clone(), user: mark.user.clone() };
+        Ok((HdfsFile::new(session, id, &bookmark.path.to_string_lossy(), mark.by_path), mark))
+    }
+
+    /// Makes no call.
+    pub fn source_of(self, version: Version, mark: &Mark) -> Arc<dyn Source> {
+        let (growing, locations) = (mark.growing.clone(), Locations::default());
+        Arc::new(HdfsSource { file: self, version, growing, is_encrypted: false, locations })
     }
 
     /// Where it was opened, or where this mount has moved it since.
@@ -208,6 +241,7 @@ impl HdfsSource {
 }
 
 /// A file that was being written when it was opened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Growing {
     /// Where its unfinished block starts, which the library cannot read.
     readable: u64,
@@ -225,6 +259,12 @@ pub fn encrypted() -> Error {
 impl Source for HdfsSource {
     fn version(&self) -> &Version {
         &self.version
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        let mut bookmark = self.file.bookmark(false);
+        bookmark.hdfs.iter_mut().for_each(|mark| mark.growing = self.growing.clone());
+        bookmark
     }
 
     fn check_readable(&self) -> Result<()> {

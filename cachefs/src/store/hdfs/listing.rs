@@ -1,18 +1,18 @@
 //! Listing a directory. It goes by RPC, whose cursor is the last name's own bytes, and which a
 //! Router pages as a NameNode does.
 
-use std::ffi::OsString;
-
 use futures::stream::{self, StreamExt};
 use hdfs_native::client::FileStatus;
 
 use super::session::{Session, in_time};
-use crate::store::{FileKind, Listing};
+use crate::store::{FileKind, Listed, Listing, stamp_of};
 use crate::{Kind, Result};
 
-fn entry(status: FileStatus) -> (OsString, FileKind) {
+fn entry(status: FileStatus) -> Listed {
     let name = status.path.rsplit('/').next().unwrap_or_default();
-    (name.into(), if status.isdir { FileKind::Directory } else { FileKind::File })
+    let kind = if status.isdir { FileKind::Directory } else { FileKind::File };
+    let stamp = stamp_of(status.length as u64, super::time(status.modification_time as i64));
+    Listed { name: name.into(), kind, stamp: Some(stamp) }
 }
 
 /// The first page is fetched now, so that `opendir` is the call that is refused.

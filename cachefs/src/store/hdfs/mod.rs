@@ -40,6 +40,7 @@ use rustix::fs::Access;
 
 pub use self::conf::HadoopConf;
 use self::file::HdfsFile;
+pub(super) use self::file::Mark;
 use self::http::Http;
 use self::kerberos::Kerberos;
 pub use self::limits::Limit;
@@ -50,7 +51,8 @@ pub use self::uri::HdfsUri;
 use self::uri::NameNodes;
 use self::webhdfs::{Status, WebHdfs};
 use super::{
-    Attr, Changes, FileKind, Listing, Located, NewMode, Sink, Source, Store, StoreOptions, Usage,
+    Attr, Bookmark, Changes, FileKind, Listing, Located, NewMode, Sink, Source, Store,
+    StoreOptions, Target, Usage, Version,
 };
 use crate::{Caller, Error, Kind, Result, users};
 
@@ -140,6 +142,11 @@ impl HdfsStore {
         Ok(store)
     }
 
+    /// Its nameservice, or its NameNode's address.
+    pub fn authority(&self) -> &str {
+        self.connections.authority()
+    }
+
     pub fn is_router(&self) -> bool {
         self.connections.is_router()
     }
@@ -196,6 +203,12 @@ impl Store for HdfsStore {
 
     fn root(&self) -> &Path {
         &self.root
+    }
+
+    async fn user_of(&self, who: &Caller) -> String {
+        Some(self.session(who).await.user)
+            .filter(|user| !user.is_empty())
+            .unwrap_or_else(|| self.own_name())
     }
 
     fn keys_survive_rename(&self) -> bool {
@@ -261,9 +274,8 @@ impl Store for HdfsStore {
         let listed = 0..listed_bytes.clamp(1, MOST_LISTED_BYTES);
         let (blocks, answer) =
             session.web().blocks_and_answer(&session.user, &path, listed).await?;
-        let name = if session.user.is_empty() { self.own_name() } else { session.user };
         // The answer leaves out a file's erasure coding.
-        let is_usable = who.alias == Some(name) && !blocks.may_be_striped();
+        let is_usable = who.alias == Some(self.user_of(who).await) && !blocks.may_be_striped();
         Ok(Some(Located {
             key: blocks.key(),
             layout: blocks.layout(),
@@ -288,6 +300,21 @@ impl Store for HdfsStore {
             return sink.commit(false).await.and(Err(error));
         }
         Ok(Box::new(sink))
+    }
+
+    async fn reopen(&self, bookmark: &Bookmark, version: Version) -> Result<Arc<dyn Source>> {
+        let (file, mark) = HdfsFile::bookmarked(&self.connections, bookmark, version.file_id)?;
+        Ok(file.source_of(version, mark))
+    }
+
+    async fn reopen_sink(
+        &self,
+        _: &Caller,
+        at: &Bookmark,
+        target: Target,
+    ) -> Result<Box<dyn Sink>> {
+        let (file, mark) = HdfsFile::bookmarked(&self.connections, at, target.file_id)?;
+        Ok(Box::new(HdfsSink::of(file, target, mark.is_striped)))
     }
 
     async fn mkdir(&self, who: &Caller, path: &Path, mode: NewMode) -> Result<()> {

@@ -81,6 +81,10 @@ impl Connections {
         &self.name_nodes.rpc
     }
 
+    pub fn authority(&self) -> &str {
+        &self.name_nodes.authority
+    }
+
     pub fn url(&self) -> String {
         format!("hdfs://{}", self.name_nodes.authority)
     }

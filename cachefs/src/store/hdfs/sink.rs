@@ -19,7 +19,7 @@ use super::tail::Tail;
 use super::webhdfs::Status;
 use super::{attr_of, truncate};
 use super::{checksums, leases};
-use crate::store::{Layout, Sink, Source, Target, Version};
+use crate::store::{Bookmark, Layout, Sink, Source, Target, Version};
 use crate::{Kind, Result};
 
 /// How often in a row a write may be taken up again with no byte gained.
@@ -52,10 +52,15 @@ pub struct HdfsSink {
 impl HdfsSink {
     fn new(file: HdfsFile, status: &Status) -> Self {
         let layout = Layout { len: status.length, block_size: status.block_size };
+        HdfsSink::of(file, Target { file_id: status.file_id, layout }, status.ec_policy.is_some())
+    }
+
+    pub fn of(file: HdfsFile, target: Target, is_striped: bool) -> Self {
+        let layout = target.layout;
         HdfsSink {
             file,
-            target: Target { file_id: status.file_id, layout },
-            is_striped: status.ec_policy.is_some(),
+            target,
+            is_striped,
             stream: None,
             lease: None,
             begun_at: layout.len,
@@ -186,6 +191,10 @@ impl HdfsSink {
 impl Sink for HdfsSink {
     fn target(&self) -> Target {
         self.target
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        self.file.bookmark(self.is_striped)
     }
 
     async fn begin(&mut self, expected_len: u64) -> Result<u64> {

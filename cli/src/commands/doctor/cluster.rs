@@ -12,6 +12,7 @@ use crate::nodes::Coordinator;
 use crate::output::bytes;
 
 const COORDINATOR: Check = Check("coordinator");
+const RIGHTS: Check = Check("rights");
 const VERSIONS: Check = Check("versions");
 const JAR: Check = Check("jar");
 const NAMES: Check = Check("host-names");
@@ -28,6 +29,14 @@ pub async fn examine(args: &ClusterArgs, installed: Option<&Path>) -> Vec<Findin
         Err(error) => COORDINATOR
             .fail(error, "start it, and give the same --secret-file and --tls-ca as its nodes"),
     }];
+    found.push(match &status {
+        Ok(status) if status.has_operator_secret => RIGHTS.ok("operators have a secret of their own"),
+        Ok(_) => RIGHTS.warn(
+            "whoever may submit a job may also pin, evict, bypass, drain and set rules",
+            "give the coordinator, mounts and levelers an --operator-secret-file that submitters cannot read",
+        ),
+        Err(_) => RIGHTS.skip("it needs the coordinator"),
+    });
     found.push(versions(status.as_ref().ok(), survey.as_ref().ok()));
     found.push(match &survey {
         Ok(survey) => jar(survey),

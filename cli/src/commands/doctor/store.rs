@@ -1,13 +1,17 @@
 //! The checks of the store: the way to it, and how the site has set it up.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use memloop_cachefs::store::{HadoopConf, HdfsStore, HdfsUri, Limit, Location, Store};
+use memloop_cachefs::store::{
+    HadoopConf, HdfsStore, HdfsUri, Limit, Location, Store, StoreOptions,
+};
 use memloop_cachefs::{Caller, Kind};
 use memloop_proto::NodeStatus;
 
 use super::{Check, Finding};
 use crate::args::DoctorArgs;
+use crate::files;
 
 const STORE: Check = Check("store");
 const CREDENTIALS: Check = Check("credentials");
@@ -17,34 +21,53 @@ fn location(args: &DoctorArgs, mount: Option<&NodeStatus>) -> anyhow::Result<Loc
     match args.store.clone().or_else(|| Some(PathBuf::from(&mount?.store))) {
         Some(store) => Ok(Location::parse(&store)?),
         None => {
-            let default = HadoopConf::from_environment()?.default_store();
+            let conf = HadoopConf::from_environment()?;
+            if let Some(table) = conf.get("fs.defaultFS").filter(|uri| uri.starts_with("viewfs:")) {
+                return Ok(Location::parse(table.as_ref())?);
+            }
+            let default = conf.default_store();
             default.map(Location::Hdfs).ok_or_else(|| anyhow::anyhow!("fs.defaultFS is not HDFS"))
         }
     }
 }
 
 pub async fn examine(args: &DoctorArgs, mount: Option<&NodeStatus>) -> Vec<Finding> {
-    let unchecked = CREDENTIALS.skip("the store was not reached");
     let options = args.hdfs.options();
-    let uri = match location(args, mount) {
-        Ok(Location::Hdfs(uri)) => uri,
+    let trees = match location(args, mount) {
+        Ok(Location::Hdfs(uri)) => Ok(vec![uri]),
+        Ok(Location::View(uri)) => files::behind_table(&uri),
         Ok(directory) => {
             return match directory.connect(&options).await {
                 Ok(store) => vec![STORE.ok(store.uri()), CREDENTIALS.ok("a directory needs none")],
-                Err(error) => vec![STORE.fail(error, "name a directory that exists"), unchecked],
+                Err(error) => vec![STORE.fail(error, "name a directory that exists"), unchecked()],
             };
+        }
+        Err(error) => Err(error),
+    };
+    match trees {
+        Ok(trees) => {
+            let namespaces = BTreeMap::from_iter(trees.iter().map(|uri| (&uri.authority, uri)));
+            let each = namespaces.into_values().map(|uri| examine_hdfs(uri, &options));
+            futures::future::join_all(each).await.into_iter().flatten().collect()
         }
         Err(error) => {
             let fix = "give --store as hdfs://NAMESERVICE/, or set HADOOP_CONF_DIR";
-            return vec![STORE.fail(error, fix), unchecked];
+            vec![STORE.fail(error, fix), unchecked()]
         }
-    };
+    }
+}
+
+fn unchecked() -> Finding {
+    CREDENTIALS.skip("the store was not reached")
+}
+
+async fn examine_hdfs(uri: &HdfsUri, options: &StoreOptions) -> Vec<Finding> {
     let connected = async {
-        let store = HdfsStore::connect(&uri, &options).await?;
+        let store = HdfsStore::connect(uri, options).await?;
         store.stat(Caller::this_process(), Path::new("")).await.map(|_| store)
     };
     let connected = connected.await;
-    let limits = site(&uri, options.webhdfs_ca.is_some(), connected.as_ref().ok()).await;
+    let limits = site(uri, options.webhdfs_ca.is_some(), connected.as_ref().ok()).await;
     let found = match connected {
         Ok(store) => {
             let kind = if store.is_router() { ", as a Router" } else { "" };
@@ -57,7 +80,7 @@ pub async fn examine(args: &DoctorArgs, mount: Option<&NodeStatus>) -> Vec<Findi
         }
         Err(error) => {
             let fix = "check the store's address, and HADOOP_CONF_DIR or --webhdfs";
-            [STORE.fail(error, fix), unchecked]
+            [STORE.fail(error, fix), unchecked()]
         }
     };
     found.into_iter().chain(limits).collect()

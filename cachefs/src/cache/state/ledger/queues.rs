@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use memloop_proto::{Region, Tier};
+use memloop_proto::Region;
 
 use super::slot::{Slot, SlotId};
+use crate::cache::state::tiers::{ByTier, Tier};
 
 /// A pinned slot is of no class.
 #[derive(Clone, Copy)]
@@ -38,11 +39,29 @@ impl Queue {
     pub fn oldest_first(&self) -> impl Iterator<Item = SlotId> {
         self.idle.values().copied()
     }
+
+    /// When the first of those was last used.
+    pub fn oldest_use(&self) -> Option<u64> {
+        self.idle.keys().next().copied()
+    }
+
+    /// Adds a slot if `sign` is 1. With -1 it takes one away, which must be just as it was added.
+    pub fn count(&mut self, id: SlotId, slot: &Slot, sign: i64) {
+        let bytes = sign * slot.bytes as i64;
+        self.bytes = self.bytes.strict_add_signed(bytes);
+        if slot.is_idle() {
+            self.idle_bytes = self.idle_bytes.strict_add_signed(bytes);
+            match sign > 0 {
+                true => self.idle.insert(slot.last_used, id),
+                false => self.idle.remove(&slot.last_used),
+            };
+        }
+    }
 }
 
 /// By tier, then by class.
 #[derive(Default)]
-pub struct Queues([[Queue; 4]; 2]);
+pub struct Queues(ByTier<[Queue; 4]>);
 
 fn classes_of(slot: &Slot) -> &'static [Class] {
     match slot.region {
@@ -56,29 +75,12 @@ fn classes_of(slot: &Slot) -> &'static [Class] {
 
 impl Queues {
     pub fn of(&self, tier: Tier, class: Class) -> &Queue {
-        &self.0[tier as usize][class as usize]
+        &self.0[tier.index()][class as usize]
     }
 
-    pub fn add(&mut self, id: SlotId, slot: &Slot) {
+    pub fn count(&mut self, id: SlotId, slot: &Slot, sign: i64) {
         for &class in classes_of(slot) {
-            let queue = &mut self.0[slot.tier as usize][class as usize];
-            queue.bytes += slot.bytes;
-            if slot.is_idle() {
-                queue.idle.insert(slot.last_used, id);
-                queue.idle_bytes += slot.bytes;
-            }
-        }
-    }
-
-    /// `slot` must be just as it was when it was added.
-    pub fn remove(&mut self, slot: &Slot) {
-        for &class in classes_of(slot) {
-            let queue = &mut self.0[slot.tier as usize][class as usize];
-            queue.bytes -= slot.bytes;
-            if slot.is_idle() {
-                queue.idle.remove(&slot.last_used);
-                queue.idle_bytes -= slot.bytes;
-            }
+            self.0[slot.tier.index()][class as usize].count(id, slot, sign);
         }
     }
 }

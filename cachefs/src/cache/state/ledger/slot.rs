@@ -1,6 +1,10 @@
 //! The ledger's record of one split.
 
-use memloop_proto::{Region, Tier};
+use memloop_proto::Region;
+use serde::{Deserialize, Serialize};
+
+use super::quotas::Tenant;
+use crate::cache::state::tiers::Tier;
 
 pub const PAGE: u64 = 4096;
 
@@ -33,19 +37,29 @@ pub struct Claim {
     pub bytes: u64,
     /// The data must not be lost: a running loop needs it again, or it is `scratch/`'s only copy.
     pub held: bool,
+    pub tenant: Tenant,
 }
 
 impl Claim {
-    pub fn for_scratch(tier: Tier, bytes: u64) -> Claim {
-        Claim { region: Region::Variant, tier, bytes, held: true }
+    /// For a copy that no loop holds, and that is of no tenant.
+    pub fn of(region: Region, tier: Tier, bytes: u64) -> Claim {
+        Claim { region, tier, bytes, held: false, tenant: Tenant::NONE }
+    }
+
+    pub fn for_scratch(tier: Tier, bytes: u64, tenant: Tenant) -> Claim {
+        Claim { region: Region::Variant, tier, bytes, held: true, tenant }
+    }
+
+    pub fn is_only_copy(self) -> bool {
+        self.region == Region::Variant && self.held
     }
 
     pub fn is_only_copy_on_disk(self) -> bool {
-        self.region == Region::Variant && self.held && self.tier == Tier::Disk
+        self.is_only_copy() && self.tier.is_disk()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
     /// Its bytes are arriving from the store.
     Filling,
@@ -70,6 +84,7 @@ pub struct Slot {
     pub tier: Tier,
     pub bytes: u64,
     pub held: bool,
+    pub tenant: Tenant,
     pub pinned: bool,
     /// The daemon has only a user's word for its bytes, so nobody else may read them.
     pub is_private: bool,
@@ -91,12 +106,13 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(Claim { region, tier, bytes, held }: Claim, now: u64) -> Self {
+    pub(super) fn new(Claim { region, tier, bytes, held, tenant }: Claim, now: u64) -> Self {
         Slot {
             region,
             tier,
             bytes,
             held,
+            tenant,
             pinned: false,
             is_private: false,
             phase: Phase::Complete,
@@ -112,7 +128,7 @@ impl Slot {
 
     /// What it would need in a tier.
     pub fn claim_in(&self, tier: Tier) -> Claim {
-        Claim { region: self.region, tier, bytes: self.bytes, held: self.held }
+        Claim { region: self.region, tier, bytes: self.bytes, held: self.held, tenant: self.tenant }
     }
 
     /// Whether it stays or leaves by how it is read.

@@ -3,18 +3,20 @@ use proptest::prelude::*;
 
 use super::*;
 
-const LIMITS: Limits = Limits { memory: 40, disk: 40, variant_share: 0.5 };
+fn ledger(disks: &[u64]) -> Ledger {
+    Ledger::new(Limits { memory: 40, disks: disks.into(), variant_share: 0.5 })
+}
 
 fn id(index: u32) -> SlotId {
     SlotId { entry: EntryId(1), index }
 }
 
 fn memory(region: Region, bytes: u64) -> Claim {
-    Claim { region, tier: Tier::Memory, bytes, held: false }
+    Claim::of(region, Tier::Memory, bytes)
 }
 
 fn full_of(claim: Claim) -> Ledger {
-    let mut ledger = Ledger::new(LIMITS);
+    let mut ledger = ledger(&[40]);
     (0..4).for_each(|index| ledger.charge(id(index), claim));
     ledger
 }
@@ -64,9 +66,9 @@ fn variant_takes_back_its_share_and_no_more() {
 
 #[test]
 fn variant_is_never_displaced() {
-    let ledger = full_of(Claim { tier: Tier::Disk, ..memory(Variant, 10) });
+    let ledger = full_of(Claim { tier: Tier::FIRST_DISK, ..memory(Variant, 10) });
     for region in [Variant, Invariant] {
-        assert_eq!(victims(&ledger, Claim { tier: Tier::Disk, ..memory(region, 1) }), None);
+        assert_eq!(victims(&ledger, Claim { tier: Tier::FIRST_DISK, ..memory(region, 1) }), None);
     }
 }
 
@@ -82,11 +84,11 @@ fn a_loop_does_not_evict_its_own_data() {
 
 #[test]
 fn scratch_may_take_all_of_the_disk_from_invariant() {
-    let mut ledger = full_of(Claim { tier: Tier::Disk, held: true, ..memory(Invariant, 10) });
-    let claim = Claim { tier: Tier::Disk, ..memory(Variant, 30) };
+    let mut ledger = full_of(Claim { tier: Tier::FIRST_DISK, held: true, ..memory(Invariant, 10) });
+    let claim = Claim { tier: Tier::FIRST_DISK, ..memory(Variant, 30) };
     assert_eq!(victims(&ledger, claim), None);
     assert_eq!(victims(&ledger, Claim { held: true, ..claim }), Some(vec![0, 1, 2]));
-    ledger.set_ceiling(Tier::Disk, 0);
+    ledger.set_ceiling(Tier::FIRST_DISK, 0);
     assert_eq!(victims(&ledger, Claim { held: true, ..claim }), Some(vec![0, 1, 2]));
 }
 
@@ -104,7 +106,7 @@ fn under_a_lower_ceiling_the_oldest_that_can_go_are_surplus() {
 #[test]
 fn a_split_read_twice_from_disk_displaces_only_what_was_not_read_in_between() {
     let mut ledger = full_of(memory(Invariant, 10));
-    ledger.charge(id(9), Claim { tier: Tier::Disk, ..memory(Invariant, 10) });
+    ledger.charge(id(9), Claim { tier: Tier::FIRST_DISK, ..memory(Invariant, 10) });
     ledger.touch(id(9), true);
     assert_eq!(ledger.promotion(id(9), false), None);
     (0..4).for_each(|index| ledger.touch(id(index), true));
@@ -114,16 +116,42 @@ fn a_split_read_twice_from_disk_displaces_only_what_was_not_read_in_between() {
     assert_eq!(ledger.promotion(id(9), false), Some(vec![id(0)]));
 }
 
+#[test]
+fn a_tenant_at_its_quota_displaces_only_its_own_and_its_holds_count() {
+    let (mut ledger, own) = (ledger(&[40]), Claim { tenant: Tenant(1), ..memory(Invariant, 10) });
+    ledger.quotas.set([(Tenant(1), [Some(20), None])].into());
+    ledger.charge(id(0), memory(Invariant, 10));
+    [1, 2].into_iter().for_each(|index| ledger.charge(id(index), own));
+    assert_eq!((ledger.fits(own), victims(&ledger, own)), (false, Some(vec![1])));
+    [1, 2].into_iter().for_each(|index| ledger.update(id(index), |slot| slot.held = true));
+    assert_eq!(victims(&ledger, own), None);
+    assert_eq!(victims(&ledger, Claim::for_scratch(Tier::Memory, 10, Tenant(1))), Some(vec![1]));
+    assert!(
+        ledger.fits(Claim { tier: Tier::FIRST_DISK, ..own }) && ledger.fits(memory(Invariant, 10))
+    );
+}
+
+#[test]
+fn the_best_disk_has_most_room_or_else_the_stalest_data() {
+    let (mut ledger, disks) = (ledger(&[20, 30]), [0, 1].map(Tier::Disk));
+    for index in 0..5 {
+        ledger.charge(id(index), Claim::of(Invariant, ledger.best_disk(10), 10));
+    }
+    assert_eq!((disks.map(|disk| ledger.used(disk)), ledger.best_disk(10)), ([20, 30], disks[1]));
+    ledger.set_ceiling(disks[1], 0);
+    assert_eq!(ledger.best_disk(10), disks[0]);
+}
+
 proptest! {
     #[test]
     fn limits_hold_and_totals_balance(
         steps in prop::collection::vec((any::<[bool; 4]>(), 1..25u64), 1..60),
     ) {
-        let mut ledger = Ledger::new(LIMITS);
+        let mut ledger = ledger(&[40]);
         for (index, &([variant, disk, held, open], bytes)) in (0..).zip(&steps) {
             let region = if variant { Variant } else { Invariant };
-            let tier = if disk { Tier::Disk } else { Tier::Memory };
-            let claim = Claim { region, tier, bytes, held };
+            let tier = if disk { Tier::FIRST_DISK } else { Tier::Memory };
+            let claim = Claim { held, ..Claim::of(region, tier, bytes) };
             let Some(victims) = ledger.victims(claim) else { continue };
             for victim in victims {
                 let slot = ledger.remove(victim).unwrap();
@@ -131,10 +159,10 @@ proptest! {
             }
             ledger.charge(id(index), claim);
             ledger.update(id(index), |slot| slot.refs = open.into());
-            prop_assert!(ledger.used(Tier::Memory) <= 40 && ledger.used(Tier::Disk) <= 40);
-            prop_assert!(ledger.totals.bytes[Variant as usize][Tier::Memory as usize] <= 20);
+            prop_assert!(ledger.used(Tier::Memory) <= 40 && ledger.used(Tier::FIRST_DISK) <= 40);
+            prop_assert!(ledger.totals.bytes[Variant as usize][Tier::Memory.index()] <= 20);
         }
         (0..60).for_each(|index| _ = ledger.remove(id(index)));
-        prop_assert_eq!(ledger.totals(), Totals::default());
+        prop_assert_eq!(*ledger.totals(), Totals::default());
     }
 }

@@ -4,10 +4,11 @@
 //! part in which the scan's splits displace each other. The window lets a split be fetched as one
 //! stream, and be shared by readers that are close together.
 
-use memloop_proto::{Region, Tier};
+use memloop_proto::Region;
 
 use super::queues::Class;
 use super::{Claim, Ledger, SlotId};
+use crate::cache::state::tiers::Tier;
 
 /// A window grows to one part in so many of its tier.
 const WINDOW_PARTS: u64 = 16;
@@ -22,17 +23,17 @@ pub struct Place {
 
 impl Ledger {
     /// `None` if the split should be read uncached. Slots last used up to `stale_until` are stale.
-    pub fn place_in_scan(&self, bytes: u64, stale_until: u64) -> Option<Place> {
+    pub fn place_in_scan(&self, bytes: u64, disk: Tier, stale_until: u64) -> Option<Place> {
         let claim = |tier| {
-            let claim = Claim { region: Region::Invariant, tier, bytes, held: false };
+            let claim = Claim::of(Region::Invariant, tier, bytes);
             (bytes <= self.ceiling(tier)).then_some(claim)
         };
         // Stale data leaves the disk before it leaves memory, as under LRU.
-        [(Tier::Memory, 0), (Tier::Disk, stale_until), (Tier::Memory, stale_until)]
+        [(Tier::Memory, 0), (disk, stale_until), (Tier::Memory, stale_until)]
             .into_iter()
             .find_map(|(tier, until)| self.over_stale(claim(tier)?, until))
             .or_else(|| self.through_window(claim(Tier::Memory)?))
-            .or_else(|| self.through_window(claim(Tier::Disk)?))
+            .or_else(|| self.through_window(claim(disk)?))
     }
 
     fn over_stale(&self, claim: Claim, until: u64) -> Option<Place> {

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use memloop_proto::{ContentKey, Region, Tier};
+use memloop_proto::{ContentKey, Region};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::*;
-use crate::cache::state::ledger::{Claim, EntryId, Ledger, Limits, SlotId};
+use crate::cache::state::ledger::{Claim, EntryId, Ledger, SlotId};
+use crate::cache::state::tiers::{Limits, Tier};
 
 const SPLIT: u64 = 4;
 
@@ -33,7 +34,8 @@ struct Simulation {
 impl Simulation {
     /// The tiers' sizes are in splits.
     fn new(memory: u64, disk: u64) -> Self {
-        let limits = Limits { memory: memory * SPLIT, disk: disk * SPLIT, variant_share: 0.5 };
+        let limits =
+            Limits { memory: memory * SPLIT, disks: vec![disk * SPLIT], variant_share: 0.5 };
         Simulation {
             ledger: Ledger::new(limits),
             scans: Scans::default(),
@@ -52,14 +54,16 @@ impl Simulation {
     }
 
     fn claim(&self, index: u32, tier: Tier) -> Claim {
-        Claim { region: Region::Invariant, tier, bytes: (self.size_of)(index), held: false }
+        Claim::of(Region::Invariant, tier, (self.size_of)(index))
     }
 
     fn make_room(&mut self, claim: Claim) -> bool {
         let Some(victims) = self.ledger.victims(claim) else { return false };
         for victim in victims {
-            if claim.tier == Tier::Memory && self.make_room(self.claim(victim.index, Tier::Disk)) {
-                self.relocate(victim, Tier::Disk);
+            if claim.tier == Tier::Memory
+                && self.make_room(self.claim(victim.index, Tier::FIRST_DISK))
+            {
+                self.relocate(victim, Tier::FIRST_DISK);
             } else {
                 self.ledger.remove(victim);
             }
@@ -73,11 +77,11 @@ impl Simulation {
     }
 
     fn admit(&mut self, index: u32) -> Option<()> {
-        let claims = [Tier::Memory, Tier::Disk].map(|tier| self.claim(index, tier));
+        let claims = [Tier::Memory, Tier::FIRST_DISK].map(|tier| self.claim(index, tier));
         if let Some(until) = self.scans.stale_until(self.key.split(index)) {
-            let place = self.ledger.place_in_scan(claims[0].bytes, until)?;
+            let place = self.ledger.place_in_scan(claims[0].bytes, Tier::FIRST_DISK, until)?;
             place.victims.into_iter().for_each(|victim| _ = self.ledger.remove(victim));
-            self.ledger.charge(id(index), claims[place.tier as usize]);
+            self.ledger.charge(id(index), claims[place.tier.index()]);
             self.ledger.update(id(index), |slot| slot.in_window = place.in_window);
         } else {
             let claim = claims.into_iter().find(|&claim| self.make_room(claim))?;

@@ -17,6 +17,7 @@ final class Copy {
 
   private final Mount mount;
   private final long blockSize;
+  private final FileRef begun;
   private final Finished finished;
 
   /** Until it is full, the file takes neither a ticket nor a large buffer. Null from then on. */
@@ -27,9 +28,10 @@ final class Copy {
   /** Null before the ticket is open, and once the copy has ended. */
   private Sender sender;
 
-  Copy(Mount mount, long blockSize, Finished finished) {
+  Copy(Mount mount, long blockSize, FileRef begun, Finished finished) {
     this.mount = mount;
     this.blockSize = blockSize;
+    this.begun = begun;
     this.finished = finished;
   }
 
@@ -54,6 +56,7 @@ final class Copy {
     if (first != null) {
       OpenCopy request = new OpenCopy();
       request.blockSize = blockSize;
+      request.file = begun;
       Mount.Reply reply = mount.call(call -> call.openCopy = request, StandardOpenOption.WRITE);
       if (reply.channel != null) {
         ticket = reply.answer.ticket.name;

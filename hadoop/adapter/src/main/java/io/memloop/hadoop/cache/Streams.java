@@ -93,6 +93,7 @@ public final class Streams {
     file.path = path.toUri().getPath();
     file.key = key;
     file.user = user;
+    file.store = fs.getUri().getAuthority();
     return key == null ? null : file;
   }
 
@@ -162,7 +163,9 @@ public final class Streams {
     if (!writes || !fromStart || !isCached(path) || !mount.isUsable()) {
       return plain;
     }
-    Copy copy = new Copy(mount, blockSize, () -> reference(path, WrittenFile.keyOf(plain)));
+    Copy copy =
+        new Copy(
+            mount, blockSize, reference(path, ""), () -> reference(path, WrittenFile.keyOf(plain)));
     return new CopyingDataOutput(
         (HdfsDataOutputStream) plain, copy, job.isEmpty() ? null : gathering);
   }

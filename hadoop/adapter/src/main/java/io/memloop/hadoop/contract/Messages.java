@@ -20,6 +20,7 @@ public final class Messages {
     public String path = "";
     public String key = "";
     public String user = "";
+    public String store = "";
   }
 
   public static final class Call {
@@ -59,6 +60,7 @@ public final class Messages {
 
   public static final class OpenCopy {
     public long blockSize;
+    public FileRef file;
   }
 
   public static final class PublishCopy {
