@@ -6,10 +6,11 @@ import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from support import MIB, Mount, eventually, kill, memloop, need_root, noise
+from support import MIB, Mount, allocated, crash, eventually, memloop, need_root, noise
 
 EXT4_IOC_SHUTDOWN = 0x8004587D
 WITHOUT_FLUSHING = struct.pack("I", 2)
@@ -158,6 +159,80 @@ def test_the_limits_hold_at_five_times_the_capacity_and_across_a_crash(directory
             assert [worker.result() for worker in workers] == [None] * len(names)
         eventually(lambda: mount.memory_allocated() == mount.total("memory") <= 6 * MIB)
         eventually(lambda: 0 < mount.disk_allocated() == mount.total("disk") <= 10 * MIB)
-        kill(mount.status()["pid"])
+        crash(mount.status()["pid"])
         mount_on(directory, after=mount, **limits)
         assert mount.disk_allocated() <= 10 * MIB
+
+
+@pytest.fixture
+def two_disks(small_disk, mount_on, directory):
+    """Eight files of 2 MiB are spread over `--cache-dir` and the small disk."""
+    mount = mount_on(directory, memory="0", disk=f"12m,{small_disk}/more=12m")
+    for number in range(8):
+        directory.put(str(number), noise(2 * MIB, number))
+    mount.run("warm", mount.data)
+    yield mount
+    memloop("unmount", mount.path, "--force")
+
+
+def read_all(mount):
+    """Returns how much came from the store."""
+    before = mount.fetched()
+    assert [mount.read(str(n)) for n in range(8)] == [noise(2 * MIB, n) for n in range(8)]
+    return mount.fetched() - before
+
+
+def test_several_disks_each_keep_to_their_limit(two_disks, small_disk, mount_on, directory):
+    assert read_all(two_disks) == 0
+    memloop("unmount", two_disks.path)
+    mount_on(directory, after=two_disks, memory="0", disk=f"12m,{small_disk}/more=12m")
+    two_disks.run("restart", two_disks.path)
+    assert read_all(two_disks) == 0
+    directory.put("large", noise(40 * MIB))
+    for name in ("large", "0", "1", "2", "3", "4", "5", "6", "7"):
+        two_disks.read(name)
+    for disk in two_disks.status()["disks"]:
+        files = Path(disk["directory"], "splits")
+        assert 0 < disk["used_bytes"] <= 12 * MIB
+        eventually(lambda files=files: allocated(files.glob("[0-9]*")) <= 12 * MIB)
+
+
+def test_a_disk_that_hangs_costs_only_its_own_part(two_disks, small_disk, directory):
+    for number in range(8, 11):
+        directory.put(str(number), noise(2 * MIB, number))
+    with frozen_disk(small_disk) as soon:
+        for number in range(8, 11):
+            assert soon(lambda n=number: two_disks.read(str(n))) == noise(2 * MIB, number)
+            eventually(lambda: soon(two_disks.status)["disk_fault"])
+        first, second = soon(two_disks.status)["disks"]
+        assert (first["fault"], bool(second["fault"])) == ("", True)
+        before = soon(two_disks.fetched)
+        assert soon(lambda: two_disks.read("10")) and soon(two_disks.fetched) == before
+    eventually(lambda: not two_disks.status()["disk_fault"], seconds=60)
+
+
+def test_a_mount_starts_and_restarts_without_a_disk_that_has_failed(
+    two_disks, small_disk, mount_on, directory
+):
+    memloop("unmount", two_disks.path)
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    mount_on(directory, after=two_disks, memory="0", disk=f"16m,{small_disk}/more=12m")
+    two_disks.run("restart", two_disks.path)
+    assert read_all(two_disks) == 8 * MIB
+    first, second = two_disks.status()["disks"]
+    assert first["fault"] == "" and "Read-only" in second["fault"]
+
+
+def test_a_bad_list_of_disks_is_refused(fuse, directory, local):
+    (local / "m").mkdir()
+    for disks, cause in [
+        (f"1g,{local}/a", "write a size"),
+        (f"{local}/a=1", "unit"),
+        ("a=1g", "from the root"),
+        (f"{local}/a=1g,{local}/a/=2g", "already"),
+        (f"{local}/a=1g,{local}/a/b=1g", "overlap"),
+        (f"1g,{local}/cache=1g", "overlap"),
+    ]:
+        words = [directory.uri, local / "m", "--cache-dir", local / "cache", "--disk", disks]
+        assert cause in memloop("mount", *words, status=2).stderr
+    assert sorted(path.name for path in local.iterdir()) == ["m", "store"]

@@ -11,7 +11,8 @@ import sites
 from localcluster.site import free_ports
 from localcluster.spec import ADAPTER_JAR, REPO, TARGET
 from manual import blocks, with_names
-from support import MIB, eventually, need_root, noise
+from releases import build_of
+from support import MIB, cannot_run, eventually, need_root, noise
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(1500)]
 LOOP = """version = 1
@@ -66,11 +67,20 @@ def test_a_package_installs_serves_and_comes_off(cluster, hdfs, machine, package
     status = json.loads(run("memloop status /var/memloop --json"))
     assert (status["passthrough"], status["hit_bytes"], hdfs.get("copy")) == (True, MIB, noise(MIB))
 
-    # After a crash systemd mounts again, in the dead mount's place.
+    held = "exec 3< /var/memloop/scratch/f; systemctl reload memloop-mount; cat <&3"
+    assert run(held) == "text\n"
+    run("memloop rule add never /nowhere; systemctl restart memloop-coordinator")
+    assert "/nowhere" in run("memloop rule ls")
+    before, status = status, json.loads(run("memloop status /var/memloop --json"))
+    assert status["pid"] != before["pid"]
+
+    # After a crash the mount comes back, in the dead mount's place.
     run(f"kill -9 {status['pid']}")
     eventually(lambda: machine.attempt("memloop status /var/memloop").returncode == 0)
     assert run(f"{read}; systemctl is-active memloop-{{coordinator,mount,level}}") == "active\n" * 3
-    assert "WARN" not in run("journalctl -u 'memloop-*' -o cat")
+    log = run("journalctl -u 'memloop-*' -o cat").splitlines()
+    expected = ("mounting again", "no session with the coordinator")
+    assert not [line for line in log if "WARN" in line and not any(its in line for its in expected)]
     run("systemctl stop memloop-mount; test ! -e /var/memloop/data")
 
     run(f"{fstab}mount -a; {read}")
@@ -80,6 +90,44 @@ def test_a_package_installs_serves_and_comes_off(cluster, hdfs, machine, package
     assert "'ro' is not supported" in refused.stderr
     if way == "deb":
         run(remove + "test ! -e /usr/bin/memloop; ! systemctl is-active memloop-coordinator")
+
+
+def test_an_installed_release_is_upgraded(hdfs, machine, packages, local):
+    """Its package is today's with that release's command and jar, since the layout is the same."""
+    old, [new] = build_of("5d33629"), packages.glob("memloop_*.deb")
+    if not old.memloop.exists():
+        cannot_run("5d33629 is not built; run `mount-scripts/build-release.sh 5d33629`")
+    hdfs.put("f", noise(MIB))
+    shutil.copy(new, local / "new.deb")
+    script = f"""
+        dpkg-deb -R new.deb old
+        cp {old.memloop} old/usr/bin; cp {old.jar} old/usr/share/memloop
+        units=$(dirname "$(find old -name memloop-mount.service)")
+        for unit in mount coordinator; do
+          git -C {REPO} show 5d33629:mount-scripts/package/memloop-$unit.service \\
+            > $units/memloop-$unit.service
+        done
+        dpkg-deb -Znone -b old old.deb
+    """
+    subprocess.run(["sh", "-ec", script], cwd=local, check=True)
+    settings = f'store = "{hdfs.uri}"\nmountpoint = "/var/memloop"\nmemory = 0\n'
+    (local / "settings").write_text(settings)
+    (local / "f").write_bytes(noise(MIB))
+
+    def run(script):
+        return machine.run(script, env=hdfs.env, cwd=local)
+
+    run(f"""
+        dpkg -i old.deb; cat settings >> /etc/memloop/memloop.toml; mkdir /var/memloop
+        echo HADOOP_CONF_DIR={hdfs.env["HADOOP_CONF_DIR"]} > /etc/default/memloop
+        systemctl start memloop-mount; cmp f /var/memloop/data/f
+        dpkg -i new.deb; cmp f /var/memloop/data/f
+    """)
+    assert "remount it once" in machine.attempt("memloop restart").stderr
+    run("systemctl restart memloop-mount; echo kept > /var/memloop/scratch/f")
+    run("exec 3< /var/memloop/data/f; dpkg -i new.deb; systemctl reload memloop-mount; cmp f <&3")
+    assert run("cat /var/memloop/scratch/f") == "kept\n"
+    assert json.loads(run("memloop status /var/memloop --json"))["store_bytes_read"] == 0
 
 
 def test_cargo_installs_a_binary_that_works(cluster, hdfs, local):
