@@ -58,7 +58,7 @@ def mounted(
             subprocess.run([MEMLOOP, "unmount", mount, "--force"], check=True)
 
 
-def _read(directory: Path, number: int) -> None:
+def read_byte(directory: Path, number: int) -> None:
     file = os.open(f"{directory}/part-{number:07}", os.O_RDONLY)
     os.read(file, 1)
     os.close(file)
@@ -75,16 +75,16 @@ def _cost_of_misses(in_use: int) -> float:
     flags = [f"--memory={(in_use + spare) * PAGE}", "--disk=0"]
     with mounted({"kept": in_use, "new": spare + MISSES}, flags) as data, ExitStack() as stack:
         for number in range(in_use):
-            _read(data / "kept", number)
+            read_byte(data / "kept", number)
             file = stack.enter_context(open(f"{data}/kept/part-{number:07}", "rb"))
             if number % 2:
                 stack.enter_context(mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ))
         for number in range(spare):
-            _read(data / "new", number)
+            read_byte(data / "new", number)
         before = status(data)
         began = _cpu_seconds(before["pid"])
         for number in range(spare, spare + MISSES):
-            _read(data / "new", number)
+            read_byte(data / "new", number)
         return _cpu_seconds(before["pid"]) - began
 
 
@@ -144,7 +144,7 @@ def _hit_p99(disk: Path, is_frozen: bool) -> float:
     ):
         subprocess.run([MEMLOOP, "pin", data / "hit"], check=True, capture_output=True)
         for number in range(8):
-            _read(data / "cold", number)
+            read_byte(data / "cold", number)
         if is_frozen:
             subprocess.run(["fsfreeze", "--freeze", disk], check=True)
             thaw.callback(subprocess.check_call, ["fsfreeze", "--unfreeze", str(disk)])
@@ -153,13 +153,13 @@ def _hit_p99(disk: Path, is_frozen: bool) -> float:
         def miss() -> None:
             for number in range(8, cold):
                 if len(times) < HITS:
-                    _read(data / "cold", number)
+                    read_byte(data / "cold", number)
                     time.sleep(0.1)
 
         missing = pool.submit(miss)
         for _ in range(HITS):
             began = time.perf_counter()
-            _read(data / "hit", 0)
+            read_byte(data / "hit", 0)
             times.append(time.perf_counter() - began)
         missing.result()
         time.sleep(0.3)

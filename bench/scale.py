@@ -10,7 +10,7 @@ from statistics import median
 
 from localcluster.spec import MEMLOOP, ClusterError
 
-from . import node
+from . import node, operating
 from .footprint import status_mib
 from .report import Report, chosen, progress
 
@@ -28,6 +28,8 @@ def run(report: Report) -> None:
         "written": node.scratch_cost,
         "frozen": node.frozen_disk,
         "readers": node.readers,
+        "restart": operating.restart_pause,
+        "rules": operating.rule_cost,
     }
     for name in chosen(groups, default=groups):
         groups[name](report)
