@@ -226,7 +226,7 @@ def test_a_mount_starts_and_restarts_without_a_disk_that_has_failed(
 def test_a_bad_list_of_disks_is_refused(fuse, directory, local):
     (local / "m").mkdir()
     for disks, cause in [
-        (f"1g,{local}/a", "write a size"),
+        (f"1g,{local}/a", "DIR=SIZE"),
         (f"{local}/a=1", "unit"),
         ("a=1g", "from the root"),
         (f"{local}/a=1g,{local}/a/=2g", "already"),

@@ -142,6 +142,17 @@ def test_copies_on_disk_join_their_readers_quota_after_a_remount(ruled, join, di
         memloop("unmount", mount.path)
 
 
+def test_pins_count_toward_a_quota_even_of_copies_from_before_it(ruled, join, directory):
+    for name in "ab":
+        directory.put(f"team/{name}", DATA[: 2 * MIB])
+    mount = join(directory, memory="0")
+    mount.run("warm", mount.data)
+    ruled.ask("rule", "add", "quota", "/team", "--on-disk", "3m")
+    eventually(lambda: tenants(mount))
+    assert "quota" in memloop("pin", mount.data, status=1).stderr
+    assert mount.status()["pinned_bytes"] == 0
+
+
 def test_scratch_counts_toward_a_users_quota_and_writes_to_data_go_on(ruled, join, directory):
     need_root()
     mount = join(directory)

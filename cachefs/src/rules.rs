@@ -12,7 +12,7 @@ use memloop_proto::{Action, NodeStatus, Rule, TenantStatus};
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Cache, Quota, Tenant, Treatment};
+use crate::cache::{Cache, Quota, Tenant, Tier, Treatment};
 use crate::store::{HdfsUri, Store};
 use crate::{Caller, users};
 
@@ -153,6 +153,13 @@ impl Rules {
     /// For `scratch/`, which knows only Unix users.
     pub fn tenant_of(&self, uid: u32) -> Tenant {
         self.table.read().by_uid.get(&uid).copied().unwrap_or_default()
+    }
+
+    /// It can be, as when copies from before its quota have just joined it.
+    pub fn is_past_quota(&self, tenant: Tenant, tier: Tier) -> bool {
+        let (table, tier) = (self.table.read().clone(), tier.kind() as usize);
+        let quota = table.quotas.iter().find(|its| its.1 == tenant).and_then(|its| its.2[tier]);
+        quota.is_some_and(|most| self.cache.use_by(tenant).0[tier] > most)
     }
 
     pub fn describe(&self, status: &mut NodeStatus) {

@@ -29,13 +29,16 @@ pub fn size(text: &str) -> Result<u64, String> {
 pub struct Disks(pub Vec<(Option<PathBuf>, u64)>);
 
 pub fn disks(text: &str) -> Result<Disks, String> {
-    if !text.contains('=') {
+    if !text.contains(['=', '/']) {
         return Ok(Disks(vec![(None, size(text)?)]));
     }
     let mut disks = Vec::new();
     for one in text.split(',') {
         let (directory, limit) = match one.rsplit_once('=') {
             Some((directory, limit)) => (Some(PathBuf::from(directory.trim())), limit),
+            None if one.contains('/') => {
+                return Err(format!("write '{one}' with its limit, as DIR=SIZE"));
+            }
             None => (None, one),
         };
         let limit = size(limit).map_err(|why| format!("in '{one}', {why}"))?;

@@ -87,7 +87,7 @@ impl Fetcher {
         let admitted = self.shared.with_room(PATIENCE, |state| state.reads().admit(&mut request));
         let Some(FetchGrants { reader, fill }) = admitted.await else {
             self.shared.with(|state| state.reads().note_uncached(&request));
-            let full = "no room: the cache is too small, or full of pinned, open and Variant data";
+            let full = "no room: the cache or a quota is too small, or full of pinned, open and Variant data";
             return Err(Kind::NoSpace.because(full));
         };
         let range = request.content.layout.range(request.split);

@@ -225,6 +225,9 @@ impl Control {
             return source.check().await.and(Err(error));
         }
         if warm.pin {
+            if self.backend.rules.is_past_quota(file.origin.treatment.tenant, guard.tier()) {
+                return Err(Kind::Quota.because("its tenant is past a quota; see `memloop status`"));
+            }
             cache.pin(&guard, &source).await;
         }
         let fetched = if guard.is_hit() { 0 } else { version.layout.split_len(warm.index) };
