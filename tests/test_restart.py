@@ -291,7 +291,7 @@ def test_fifty_restarts_under_terasort_on_scratch_fail_no_task(fuse):
                     restart(mount)
                     restarts += mount.status()["scratch"]["disk_bytes"] > 0
             [counters] = sorting.result().jobs
-            assert counters["REDUCE_OUTPUT_RECORDS"] == 1_000_000
-            assert not [name for name, count in counters.items() if "FAILED" in name and count]
+            assert (counters["Reduce output records"], counters["Failed Shuffles"]) == (10**6, 0)
+            assert not [name for name, count in counters.items() if "Failed" in name and count]
             client.run(*example, "teravalidate", out, f"{out}-report")
             assert int(client.table(f"{out}-report")["checksum"], 16) == made["CHECKSUM"]

@@ -71,10 +71,11 @@ def test_input_that_may_no_longer_be_read_is_not_reused(numbered, client, home):
     client.put(f"{home}/in/c", b"dog\n")
     client.request("PUT", "SETPERMISSION", home, permission="1777")
     how = {"prefix": ("env", "HADOOP_USER_NAME=other"), "unpooled": True}
-    assert skipped(numbered.run(1, 2, **how)) == [0, 3]
+    staging = f"yarn.app.mapreduce.am.staging-dir={home}/staging"
+    assert skipped(numbered.run(1, 2, staging, **how)) == [0, 3]
     client.request("PUT", "SETPERMISSION", f"{home}/in/c", permission="600")
-    with pytest.raises(ClusterError, match="Permission denied"):
-        numbered.run(3, 3, **how)
+    with pytest.raises(ClusterError, match="Failed map tasks"):
+        numbered.run(3, 3, staging, **how)
 
 
 @pytest.mark.soak
