@@ -5,6 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use memloop_text::small_file;
 use serde::Serialize;
 
 use crate::error::{At, Error, Result};
@@ -61,10 +62,8 @@ pub fn with_socket<T>(
 
 /// Replaces `file` in one step.
 pub fn replace(file: &Path, value: &impl Serialize) -> Result<()> {
-    let partial = file.with_extension("partial");
-    let written =
-        serde_json::to_vec(value).map_err(Into::into).and_then(|bytes| fs::write(&partial, bytes));
-    written.and_then(|()| fs::rename(&partial, file)).at("write", file)
+    let bytes = serde_json::to_vec(value).map_err(Into::into);
+    bytes.and_then(|bytes| small_file::replace(file, &bytes)).at("write", file)
 }
 
 pub fn json_files(directory: &Path) -> Result<Vec<PathBuf>> {
