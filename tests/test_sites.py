@@ -231,8 +231,9 @@ class TestErasureCodingLateReportsRacksAndAcls(Programs):
         assert found[0][0] == striped.POLICY and "group:team:rwx" in found[0][1]["entries"]
 
     def test_each_close_waits_for_a_block_report(self, user):
+        """Each close needs a new report, and each of the three DataNodes sends one an interval."""
         began = time.monotonic()
-        for number in range(6):
+        for number in range(15):
             Client(user.cluster).put(f"/late/{number}", b"x")
         assert time.monotonic() - began > 4 * striped.REPORT_SECONDS
 

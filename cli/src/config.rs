@@ -79,7 +79,12 @@ fn checked(flag: &Arg, value: Value, file: &Path) -> Result<String, String> {
         Value::String(text) => text,
         Value::Integer(number) => number.to_string(),
         Value::Float(number) => number.to_string(),
-        other => return Err(format!("write text or a number, not a {}", other.type_str())),
+        other => {
+            return Err(format!(
+                "write text or a number; this is of the type {}",
+                other.type_str()
+            ));
+        }
     };
     let trial = Arg::new("value").long("value").value_parser(flag.get_value_parser().clone());
     Command::new("trial")

@@ -216,21 +216,13 @@ impl Control {
     async fn warm(&self, who: &Caller, warm: Warm) -> Result<Moved> {
         let file = self.named(who, warm.file).await?;
         let source = file.open().await?;
-        let (cache, version) = (&self.backend.cache, source.version());
+        let version = source.version();
         if !version.layout.splits().contains(&warm.index) {
             return Err(Kind::Invalid.because("the file has no such split"));
         }
-        let guard = cache.warm(&source, warm.index, file.origin).await?;
-        if let Err(error) = guard.reach(version.layout.range(warm.index).end).await {
-            return source.check().await.and(Err(error));
-        }
-        if warm.pin {
-            if self.backend.rules.is_past_quota(file.origin.treatment.tenant, guard.tier()) {
-                return Err(Kind::Quota.because("its tenant is past a quota; see `memloop status`"));
-            }
-            cache.pin(&guard, &source).await;
-        }
-        let fetched = if guard.is_hit() { 0 } else { version.layout.split_len(warm.index) };
+        let was_cached =
+            pins::warm(&self.backend, &source, warm.index, file.origin, || warm.pin).await?;
+        let fetched = if was_cached { 0 } else { version.layout.split_len(warm.index) };
         Ok(Moved { bytes: fetched, ..Moved::default() })
     }
 

@@ -13,7 +13,7 @@ mod supervisor;
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use memloop_cachefs::daemon::{Daemon, Options};
@@ -57,11 +57,9 @@ async fn serve(options: Options, launcher: Launcher, log: Option<&Path>) -> Resu
         Err(_) => Daemon::start(options).await?,
     };
     let successor = || launcher.installed();
-    if log.is_some() {
-        let _ = std::env::set_current_dir("/");
-    }
-    // A successor has its predecessor's log and session.
-    if let Some(Err(error)) = log.filter(|_| handover.is_err()).map(detach) {
+    // A successor has its predecessor's log and session, but not its working directory.
+    let leave = |log| if handover.is_ok() { leave_directory() } else { detach(log) };
+    if let Some(Err(error)) = log.map(leave) {
         daemon.serve_until(async {}, successor).await?;
         return Err(error);
     }
@@ -87,12 +85,17 @@ async fn start_supervisor(launcher: Launcher) -> Result<()> {
     if !said.is_empty() {
         return Ok(());
     }
-    let status = supervisor.wait().await?;
-    match status.code() {
-        // It has said why.
-        Some(code) => std::process::exit(code),
-        None => anyhow::bail!("the daemon ended before it had mounted: {status}"),
-    }
+    Err(end_like(supervisor.wait().await?))
+}
+
+/// For a child that has not mounted. One that has ended by itself has said why, so this only exits.
+fn end_like(status: ExitStatus) -> anyhow::Error {
+    status.code().inspect(|&code| std::process::exit(code));
+    anyhow::anyhow!("the daemon ended before it had mounted: {status}")
+}
+
+fn leave_directory() -> Result<()> {
+    Ok(std::env::set_current_dir("/")?)
 }
 
 /// Leaves the terminal and the working directory.
@@ -106,6 +109,6 @@ fn detach(log: &Path) -> Result<()> {
         opened => opened.context("cannot open the log")?,
     };
     rustix::process::setsid()?;
-    std::env::set_current_dir("/")?;
+    leave_directory()?;
     Ok(rustix::stdio::dup2_stderr(&log)?)
 }

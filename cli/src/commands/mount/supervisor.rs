@@ -9,7 +9,7 @@ use std::pin::{Pin, pin};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use memloop_cachefs::mounts::{self, Mount};
@@ -91,11 +91,7 @@ pub async fn supervise(launcher: Launcher, cache_dir: &Path, log: Option<&Path>)
     };
     let status = run(launcher.running()?, stop.as_mut(), first_ready).await?;
     if logging.is_none() {
-        match status.code() {
-            // It has said why.
-            Some(code) => std::process::exit(code),
-            None => bail!("the daemon ended before it had mounted: {status}"),
-        }
+        return Err(super::end_like(status));
     }
     if own_mount()?.is_none() {
         anyhow::ensure!(status.success(), "the daemon has failed: {status}");
