@@ -15,7 +15,9 @@ class Coordinator:
         self.process = None
 
     def start(self, *flags):
-        command = [MEMLOOP, "coordinator", "--listen", self.address, "--node-timeout=2s", *flags]
+        command = [MEMLOOP, "coordinator", "--listen", self.address, *flags]
+        if not any(str(flag).startswith("--node-timeout") for flag in flags):
+            command.append("--node-timeout=2s")
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert "listening" in self.process.stderr.readline()
 
@@ -30,6 +32,12 @@ class Coordinator:
 
     def http(self, route, body=None, secret=None):
         return fetch(f"http://{self.address}{route}", body, secret)
+
+    def get(self, route):
+        return json.loads(self.http(route)[1])
+
+    def post(self, route, **body):
+        assert self.http(route, body)[0] == 200
 
     def nodes(self, *flags):
         return [node["name"] for node in self.ask("status", *flags)["nodes"]]

@@ -1,4 +1,4 @@
-"""Commands on a directory in which not every file can be cached."""
+"""What PATH stands for: globs, and directories in which not every file can be cached."""
 
 import json
 import os
@@ -68,3 +68,36 @@ def test_a_node_with_another_store_fails_a_pin(coordinator, hdfs, directory, mou
     done = memloop("pin", hdfs.uri, "--coordinator", coordinator.address, env=hdfs.env, status=1)
     assert "/file: node astray: " in done.stderr
     assert "left out" not in done.stderr
+
+
+NAMES = ["d1/part-0", "d1/part-1", "d1/_SUCCESS", "d2/part-0", "d2/below/x", "e/part-0", "[e]"]
+
+
+@pytest.mark.parametrize("glob", ["d*/part-?", "{d2,e}", "d[^1]/*"])
+def test_a_glob_means_what_it_does_to_hadoop(client, home, cluster, glob):
+    for name in NAMES:
+        client.put(f"{home}/{name}", b"1")
+    listed = client.run("hadoop", "fs", "-ls", "-R", f"{home}/{glob}", stock=True).stdout
+    wanted = sorted(line.split()[-1] for line in listed.splitlines() if line.startswith("-"))
+    assert wanted
+    for root in (client.uri(""), f"{cluster.spec.mountpoint('worker1')}/data"):
+        found = client.memloop("ls", f"{root}{home}/{glob}")["files"]
+        assert [row["path"].removeprefix(root) for row in found] == wanted
+    assert client.memloop("warm", client.uri(f"{home}/{glob}"))["cached_bytes"] == len(wanted)
+
+
+def test_a_name_stands_for_itself_and_a_glob_must_match(client, home, cluster):
+    for name in NAMES:
+        client.put(f"{home}/{name}", b"1")
+    [row] = client.memloop("ls", client.uri(f"{home}/[e]"))["files"]
+    assert row["path"].endswith("/[e]")
+    for glob, status, message in (("z*", 1, "nothing matches"), ("{d1", 2, "unclosed")):
+        done = memloop("warm", client.uri(f"{home}/{glob}"), env=cluster.env, status=status)
+        assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "hint"), [("/no/such", "hdfs:///no/such"), ("/etc", "hdfs:///etc"), ("/no/*", "'hdfs")]
+)
+def test_a_path_outside_any_mount_may_be_one_of_hdfs(path, hint):
+    assert f"for a file of HDFS, write {hint}" in memloop("warm", path, status=1).stderr

@@ -1,5 +1,9 @@
 """The coordinator with real nodes."""
 
+import re
+import subprocess
+
+from localcluster.spec import MEMLOOP
 from support import MIB, eventually, frozen, memloop, noise
 
 
@@ -52,3 +56,21 @@ def test_an_hdfs_uri_reaches_the_whole_cluster(client, home):
     assert client.memloop("evict", uri)["bytes"] == len(data)
     assert client.memloop("ls", uri)["files"][0]["nodes"] == []
     assert client.get(f"{home}/f") == data
+
+
+def test_a_frozen_node_is_named_and_keeps_no_other_from_evicting(coordinator, hdfs, mount_on):
+    coordinator.start()
+    hdfs.put("f", b"x")
+    a, b = (mount_on(hdfs, coordinator=coordinator.address, node_name=name) for name in "ab")
+    assert a.read("f") == b.read("f")
+    eventually(lambda: coordinator.nodes() == ["a", "b"])
+    evict = ("evict", hdfs.uri, "--coordinator", coordinator.address)
+    with frozen(a.status()["pid"]):
+        # It is frozen during the call, unless this machine is so slow that it is down already.
+        done = subprocess.run([MEMLOOP, *evict], env=hdfs.env, capture_output=True, text=True)
+        assert re.search(r"(failed: node|left out:) a$", done.stderr), done.stderr
+        assert "Evicted 1 B" in done.stdout and b.ls("f")["cached_bytes"] == 0
+        assert "down, and are left out: a" in memloop(*evict, env=hdfs.env).stderr
+        shown = memloop("status", "--coordinator", coordinator.address).stdout
+        assert re.search(r"^a .* down: it fell silent", shown, re.M)
+    eventually(lambda: coordinator.ask("status")["departures"] == [])

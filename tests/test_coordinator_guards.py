@@ -27,6 +27,8 @@ def test_a_secret_keeps_out_whoever_lacks_it(coordinator, directory, mount_on, l
     eventually(lambda: "secret" in (local / "cache0/memloop.log").read_text())
     for route in ("status", "activity", "timeline?job=a", "timeline.svg?job=a", "explain?job=a"):
         assert coordinator.http(f"/v1/{route}")[0] == 401
+    for route in ("overview", "nodes", "jobs", "loops", "loop?id=a", "rules"):
+        assert coordinator.http(f"/v1/{route}")[0] == 401
     for route in ("/v1/place", "/v1/loops", "/v1/jobs", "/v1/progress"):
         assert coordinator.http(route, {})[0] == 401
     assert coordinator.http("/metrics")[0] == 401
@@ -46,7 +48,7 @@ def test_a_loop_is_ended_only_by_its_id_which_nothing_shows(coordinator):
 
     mine, guess = "7" * 32, "8" * 32
     assert declare(mine, 60_000) == ["ranks"]
-    for route in ("/v1/status", "/v1/activity", "/metrics"):
+    for route in ("/v1/status", "/v1/activity", "/v1/overview", "/v1/loops", "/metrics"):
         assert mine not in coordinator.http(route)[1]
     assert declare(guess, 0) == ["ranks"]
     assert declare(mine, 0) == []

@@ -15,10 +15,11 @@ use memloop_proto::{
     Describe, FileInfo, Holder, LocateRequest, PlaceRequest, Placement, Portion, Split, Work,
     answer, call,
 };
+use memloop_text::shell_word;
 
 use crate::args::PathArgs;
 use crate::nodes::{Coordinator, Node};
-use crate::{Usage, output};
+use crate::{Usage, glob, output};
 
 const CONCURRENT_LOOKUPS: usize = 8;
 const SPLITS_PER_REQUEST: usize = 100_000;
@@ -97,7 +98,7 @@ pub async fn find_with(
                     stream::iter(behind_table(&uri)?).then(|uri| in_hdfs(uri, args.hdfs.options()));
                 trees.try_concat().await
             }
-            Location::Directory(path) => in_mount(&path, &left_out).await,
+            Location::Directory(path) => on_this_machine(&path, &left_out).await,
         };
         files.extend(found.with_context(|| path.display().to_string())?);
     }
@@ -133,7 +134,7 @@ pub async fn place<'a>(
                 file.replicas.get(split.index as usize).cloned().unwrap_or_default();
             Work { portions: vec![Portion { split: Some(split.clone()), bytes }], replica_hosts }
         });
-        let request = PlaceRequest { work: work.collect(), eligible: Vec::new() };
+        let request = PlaceRequest { work: work.collect(), ..PlaceRequest::default() };
         let answer = coordinator.ask(async |client| client.place(request).await).await?;
         placed.extend(splits.iter().zip(answer.placements).map(|((f, s), p)| (*f, s.index, p)));
     }
@@ -155,15 +156,29 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     let whole = HdfsUri { path: "/".into(), ..uri };
     let store = HdfsStore::connect(&whole, &options).await?;
     let me = Caller::this_process();
-    let mut pending = vec![(store.stat(me, &uri.path).await?.kind, uri.path.clone())];
+    let kind_of = async |path: &Path| {
+        unless_gone(async { Ok(store.stat(me, path).await?.kind) }.await, false)
+    };
+    let children = async |path: &Path| -> Result<Vec<Listed>> {
+        Ok(store.list(me, path).await?.try_collect().await?)
+    };
+    let exists = async |path: &Path| Ok(kind_of(path).await?.is_some());
+    let names_in = async |path: &Path| match kind_of(path).await? {
+        Some(FileKind::Directory) => {
+            Ok(children(path).await?.into_iter().map(|its| its.name).collect())
+        }
+        _ => Ok(Vec::new()),
+    };
+    let mut pending = Vec::new();
+    for root in glob::expand(&uri.path, exists, names_in).await? {
+        pending.push((store.stat(me, &root).await?.kind, root));
+    }
     let mut paths = Vec::new();
     while let Some((kind, path)) = pending.pop() {
         if kind == FileKind::Directory {
-            let child = |its: Listed| (its.kind, path.join(its.name));
-            let children = async {
-                Ok(store.list(me, &path).await?.map_ok(child).try_collect::<Vec<_>>().await?)
-            };
-            pending.extend(unless_gone(children.await, path == uri.path)?.unwrap_or_default());
+            let children = unless_gone(children(&path).await, path == uri.path)?;
+            pending
+                .extend(children.into_iter().flatten().map(|its| (its.kind, path.join(its.name))));
         } else {
             paths.push(path);
         }
@@ -185,12 +200,40 @@ async fn in_hdfs(uri: HdfsUri, options: StoreOptions) -> Result<Vec<File>> {
     .await
 }
 
-async fn in_mount(path: &Path, left_out: &impl Fn(&Path)) -> Result<Vec<File>> {
-    let path = path.canonicalize()?;
+fn mount_around(path: &Path) -> Result<Option<mounts::Mount>> {
     let around = mounts::list()?.into_iter().filter(|mount| path.starts_with(&mount.path));
-    let Some(mount) = around.max_by_key(|mount| mount.path.as_os_str().len()) else {
-        bail!("it is not in a MemLoop mount; for a file of HDFS, write hdfs://...");
+    Ok(around.max_by_key(|mount| mount.path.as_os_str().len()))
+}
+
+/// Hadoop's own commands take a path without a scheme for one of HDFS, so people write that here too.
+async fn on_this_machine(given: &Path, left_out: &impl Fn(&Path)) -> Result<Vec<File>> {
+    let pattern = std::path::absolute(given)?;
+    let real = pattern.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
+    let is_local = mount_around(&real)?.is_some();
+    let hint = || {
+        let uri = format!("hdfs://{}", Path::new("/").join(given).display());
+        format!("it is not in a MemLoop mount; for a file of HDFS, write {}", shell_word(&uri))
     };
+    let names_in = async |path: &Path| match path.is_dir() {
+        true => path.read_dir()?.map(|entry| Ok(entry?.file_name())).collect(),
+        false => Ok(Vec::new()),
+    };
+    let paths = glob::expand(&pattern, async |path| Ok(path.exists()), names_in).await;
+    let paths = paths.and_then(|all| all.iter().map(|path| Ok(path.canonicalize()?)).collect());
+    let (paths, mut files): (Vec<_>, _) =
+        (if is_local { paths? } else { paths.ok().with_context(hint)? }, Vec::new());
+    for path in paths {
+        let mount = mount_around(&path)?.with_context(hint)?;
+        files.extend(in_mount(path, mount, left_out).await?);
+    }
+    Ok(files)
+}
+
+async fn in_mount(
+    path: PathBuf,
+    mount: mounts::Mount,
+    left_out: &impl Fn(&Path),
+) -> Result<Vec<File>> {
     let data = mount.path.join(DATA_DIR);
     if path != mount.path && !path.starts_with(&data) {
         bail!("only files under {} are cached", data.display());

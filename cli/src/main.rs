@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod file_system;
 mod files;
+mod glob;
 mod hadoop;
 mod loop_file;
 mod node_name;

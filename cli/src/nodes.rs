@@ -8,12 +8,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use memloop_cachefs::{Caller, Kind, control_client, mounts};
 use memloop_net::client::{Client, cause_of};
 use memloop_proto::{
-    Answer, ClusterStatus, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus, answer,
-    call,
+    Answer, ClusterStatus, Condition, Empty, ForwardRequest, JobRef, JobReport, Moved, NodeStatus,
+    answer, call,
 };
 use tokio::time::timeout;
 
 use crate::args::{ClusterArgs, Right};
+use crate::output;
 
 const ANSWER_TIME: Duration = Duration::from_secs(15);
 /// Fetching one split over a slow link.
@@ -95,8 +96,18 @@ impl Coordinator {
         Node::Remote { coordinator: Box::new(self.clone()), id, name: name.to_owned() }
     }
 
+    /// All that are attached, having named those that are down.
     pub async fn nodes(&self) -> Result<Vec<Node>> {
-        Ok(self.status().await?.nodes.iter().map(|node| self.node(node.id, &node.name)).collect())
+        let status = self.status().await?;
+        let down = status.departures.iter().filter(|node| node.condition() == Condition::Down);
+        let down: Vec<_> = down.map(|node| &*node.name).collect();
+        if !down.is_empty() {
+            output::say(format_args!(
+                "these nodes are down, and are left out: {}",
+                down.join(", ")
+            ));
+        }
+        Ok(status.nodes.iter().map(|node| self.node(node.id, &node.name)).collect())
     }
 }
 
@@ -108,6 +119,36 @@ pub enum Node {
 
 pub fn mount_at(path: &Path) -> Result<mounts::Mount> {
     mounts::at(path)?.with_context(|| format!("{} is not a MemLoop mountpoint", path.display()))
+}
+
+/// What some nodes have answered.
+pub struct Answers<T> {
+    pub all: Vec<T>,
+    failed: Vec<String>,
+}
+
+/// Asks all at once, and says why each that fails does. None keeps the others from their work.
+pub async fn ask_each<T>(nodes: &[Node], ask: impl AsyncFn(&Node) -> Result<T>) -> Answers<T> {
+    let mut answers = Answers { all: Vec::new(), failed: Vec::new() };
+    let outcomes = futures::future::join_all(nodes.iter().map(|node| ask(node))).await;
+    for (node, outcome) in nodes.iter().zip(outcomes) {
+        match outcome {
+            Ok(answer) => answers.all.push(answer),
+            Err(error) => {
+                output::say(format_args!("{error:#}"));
+                answers.failed.push(node.to_string());
+            }
+        }
+    }
+    answers
+}
+
+impl<T> Answers<T> {
+    pub fn check_complete(&self) -> Result<()> {
+        let failed = &self.failed;
+        ensure!(failed.is_empty(), "{} node(s) failed: {}", failed.len(), failed.join(", "));
+        Ok(())
+    }
 }
 
 impl Node {
@@ -134,7 +175,8 @@ impl Node {
             }
             Node::Remote { coordinator, id, .. } => {
                 let request = ForwardRequest { node_id: id, call: Some(call.into()) };
-                coordinator.interpret(coordinator.client.clone().forward(request).await)
+                let answer = coordinator.client.clone().forward(request).await;
+                coordinator.interpret(answer).with_context(|| self.to_string())
             }
         }
     }

@@ -74,8 +74,8 @@ pub fn bytes(count: u64) -> String {
 }
 
 /// `-` for a share of nothing.
-pub fn percent(part: u64, whole: u64) -> String {
-    if whole == 0 { "-".into() } else { format!("{:.0}%", 100.0 * part as f64 / whole as f64) }
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share))
 }
 
 pub fn or_dash(text: String) -> String {

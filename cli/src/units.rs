@@ -64,6 +64,11 @@ pub fn lifetime(text: &str) -> Result<Duration, String> {
     time_from(Duration::from_secs(1), text)
 }
 
+pub fn log_limit(text: &str) -> Result<u64, String> {
+    let valid = Some(size(text)?).filter(|limit| (1 << 20..=1 << 40).contains(limit));
+    valid.ok_or_else(|| "write a size from 1MiB to 1TiB".into())
+}
+
 pub fn block_size(text: &str) -> Result<u64, String> {
     let fits = |bytes: &u64| (KIB * KIB..=1 << 31).contains(bytes) && bytes.is_multiple_of(4 * KIB);
     Some(size(text)?).filter(fits).ok_or("write a multiple of 4KiB from 1MiB to 2GiB".into())

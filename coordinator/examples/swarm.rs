@@ -49,7 +49,7 @@ async fn time_placing(client: &mut Client, splits: u64, nodes: u64) -> Outcome<f
     let portions = chosen().map(|n| vec![Portion { split: Some(split(n)), bytes: 128 << 20 }]);
     let work = portions.map(|portions| Work { portions, replica_hosts: Vec::new() }).collect();
     let began = Instant::now();
-    let answer = client.place(PlaceRequest { work, eligible: Vec::new() }).await?.into_inner();
+    let answer = client.place(PlaceRequest { work, ..PlaceRequest::default() }).await?.into_inner();
     let seconds = began.elapsed().as_secs_f64();
     let expected = chosen().map(|n| format!("node{}", n % nodes));
     match answer.placements.into_iter().map(|placement| placement.node).eq(expected) {

@@ -5,23 +5,26 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use memloop_proto::{
-    Activity, Answer, BadKey, Call, ClusterStatus, ContentKey, Heartbeat, Holder, Holders, Holds,
-    JobAdvice, JobProgress, JobReport, JobSubmission, LocateAnswer, LocateRequest, LoopDeclaration,
-    NodeStatus, PlaceAnswer, PlaceRequest, Rule, RuleStatus, Rules, SplitId,
+    Answer, BadKey, Call, ClusterStatus, ContentKey, Departure, Heartbeat, Holder, Holders, Holds,
+    JobAdvice, JobProgress, JobSubmission, LevelReport, LocateAnswer, LocateRequest,
+    LoopDeclaration, LoopStatus, NodeStatus, PlaceAnswer, PlaceRequest, ReuseAdvice, Rule,
+    RuleStatus, Rules, SplitId, TaskStatus,
 };
 use parking_lot::RwLock;
 use tonic::Status;
 
 use crate::catalog::{Catalog, NodeId};
-use crate::jobs::Jobs;
-use crate::loops::Loops;
+use crate::epoch_millis;
+use crate::history::History;
+use crate::loops::{self, Loops};
 use crate::outbox::Outbox;
 use crate::recognise::Recogniser;
 use crate::repeats::Repeats;
 use crate::rules::Kept;
-use crate::samples::Samples;
 use crate::scheduler::{self, Candidate};
 use crate::tasks::TaskBoard;
+
+const ENDED_LOOPS_LISTED: usize = 10;
 
 struct Node {
     status: NodeStatus,
@@ -40,6 +43,10 @@ fn candidates<'a>(nodes: &'a BTreeMap<NodeId, Node>, eligible: &[String]) -> Vec
     nodes.filter(|node| eligible.is_empty() || eligible.contains(node.name)).collect()
 }
 
+fn serves(nodes: &BTreeMap<NodeId, Node>, id: NodeId) -> bool {
+    nodes.get(&id).is_some_and(|node| !node.status.bypassed)
+}
+
 fn writer_of(nodes: &BTreeMap<NodeId, Node>, catalog: &Catalog, key: ContentKey) -> Option<String> {
     Some(nodes.get(&catalog.writer(key.split(0))?)?.status.name.clone())
 }
@@ -53,9 +60,8 @@ pub struct Cluster {
     loops: Loops,
     recogniser: Recogniser,
     repeats: Repeats,
-    pub tasks: TaskBoard,
-    jobs: Jobs,
-    samples: Samples,
+    tasks: TaskBoard,
+    pub history: History,
     pub rules: Arc<Rules>,
     /// By rule.
     kept: HashMap<u32, Kept>,
@@ -71,19 +77,29 @@ pub async fn call(cluster: &RwLock<Cluster>, node: NodeId, call: Call) -> tonic:
 }
 
 impl Cluster {
-    pub fn attach(&mut self, outbox: Outbox) -> NodeId {
+    pub fn new(mut history: History) -> Self {
+        history.samples.advance(epoch_millis());
+        Cluster { history, ..Cluster::default() }
+    }
+
+    pub fn attach(&mut self, name: &str, outbox: Outbox) -> NodeId {
+        self.history.roster.attach(name);
         self.last_node += 1;
         outbox.tell_rules(&self.rules);
         outbox.tell(&self.loops.holds().into());
-        let node = Node { status: NodeStatus::default(), outbox };
+        let node =
+            Node { status: NodeStatus { name: name.into(), ..NodeStatus::default() }, outbox };
         self.nodes.insert(NodeId(self.last_node), node);
         NodeId(self.last_node)
     }
 
     /// Returns the name that the node had.
-    pub fn detach(&mut self, id: NodeId) -> Option<String> {
+    pub fn detach(&mut self, id: NodeId, why: &str) -> Option<String> {
         self.has_strays = true;
-        self.nodes.remove(&id).map(|node| node.status.name)
+        let NodeStatus { name, bypassed: was_bypassed, .. } = self.nodes.remove(&id)?.status;
+        let (millis, why) = (epoch_millis(), why.to_owned());
+        self.history.roster.detach(Departure { name: name.clone(), millis, why, was_bypassed });
+        Some(name)
     }
 
     pub fn hear(&mut self, id: NodeId, heartbeat: Heartbeat) -> Result<(), BadKey> {
@@ -91,21 +107,30 @@ impl Cluster {
         if let Some(status) = heartbeat.status {
             // A session's first status has the counts of its whole past.
             if node.status.id != 0 {
-                self.samples.add(&node.status, &status);
+                self.history.samples.add(&node.status, &status);
             }
-            node.status = NodeStatus { id: id.0, ..status };
+            node.status =
+                NodeStatus { id: id.0, name: std::mem::take(&mut node.status.name), ..status };
         }
         for change in heartbeat.changes {
             self.catalog.update(id, change.split.as_ref().try_into()?, change.residence);
         }
         heartbeat.outcomes.into_iter().for_each(|outcome| node.outbox.answer(outcome));
-        let serves = |other| self.nodes.get(&other).is_some_and(|node| !node.status.bypassed);
-        let is_elsewhere =
-            |split| self.catalog.holdings(split).iter().any(|it| it.node != id && serves(it.node));
+        let is_elsewhere = |split| {
+            self.catalog
+                .holdings(split)
+                .iter()
+                .any(|it| it.node != id && serves(&self.nodes, it.node))
+        };
         heartbeat.maps.iter().for_each(|map| self.repeats.hear(map));
         for read in heartbeat.reads {
             self.recogniser.note_alive(&read.job, Instant::now());
-            self.jobs.hear(&self.nodes[&id].status.name, read, is_elsewhere);
+            self.history.jobs.hear(
+                &self.nodes[&id].status.name,
+                &read,
+                is_elsewhere,
+                epoch_millis(),
+            );
         }
         Ok(())
     }
@@ -115,14 +140,17 @@ impl Cluster {
         self.nodes.get(&id).map_or("", |node| &node.status.name)
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeStatus> {
+        self.nodes.values().map(|node| &node.status)
+    }
+
     /// The nodes that are not bypassed.
     pub fn serving(&self) -> Vec<NodeId> {
         candidates(&self.nodes, &[]).iter().map(|node| node.id).collect()
     }
 
     pub fn is_cached(&self, split: SplitId) -> bool {
-        let serves = |id| self.nodes.get(&id).is_some_and(|node| !node.status.bypassed);
-        self.catalog.holdings(split).iter().any(|holding| serves(holding.node))
+        self.catalog.holdings(split).iter().any(|holding| serves(&self.nodes, holding.node))
     }
 
     /// What a rule kept that is gone now ages like any other data.
@@ -164,6 +192,10 @@ impl Cluster {
         self.tell_all(Some(holds));
     }
 
+    pub fn faulty_rules(&self) -> usize {
+        self.kept.values().filter(|kept| !kept.fault.is_empty()).count()
+    }
+
     pub fn rule_statuses(&self) -> Vec<RuleStatus> {
         let status = |rule: &Rule| {
             let kept =
@@ -179,7 +211,9 @@ impl Cluster {
 
     /// Returns how many files the nodes are told to free.
     pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<usize, BadKey> {
+        let status = LoopStatus { last_millis: epoch_millis(), ..loops::status_of(&declaration) };
         let change = self.loops.declare(declaration, Instant::now())?;
+        self.history.runs.note(status);
         let freed = change.as_ref().map_or(0, |holds| holds.release.len());
         self.tell_all(change);
         Ok(freed)
@@ -190,6 +224,9 @@ impl Cluster {
         let writer_of = |key| writer_of(&self.nodes, &self.catalog, key);
         let reduces = self.recogniser.submit(job, nodes, &writer_of, Instant::now())?;
         self.follow_recognised();
+        if let Some((id, iteration)) = self.recogniser.program_of(&job.job) {
+            self.history.jobs.note_loop(&job.job, id, iteration, epoch_millis());
+        }
         self.repeats.submit(job);
         Ok(JobAdvice { reduces, reuse: self.repeats.advice(&job.job) })
     }
@@ -198,25 +235,41 @@ impl Cluster {
         let writer_of = |key| writer_of(&self.nodes, &self.catalog, key);
         self.recogniser.progress(job, &writer_of, Instant::now())?;
         self.follow_recognised();
-        Ok(JobAdvice { reduces: Vec::new(), reuse: self.repeats.advice(&job.job) })
+        let (reuse, now) = (self.repeats.advice(&job.job), epoch_millis());
+        self.history.jobs.note_progress(job, reuse.clone(), now);
+        if let Some(run) = self.loops.tagged(&job.loop_tag) {
+            self.history.jobs.note_loop(&job.job, run.id.clone(), run.iteration, now);
+        }
+        Ok(JobAdvice { reduces: Vec::new(), reuse })
     }
 
-    /// Takes word from a leveler that a job has a task.
-    pub fn note_task(&mut self, job: &str) {
-        self.jobs.note(job);
-        self.recogniser.note_alive(job, Instant::now());
+    /// Takes a leveler's tasks, and returns those of other nodes that bear on them.
+    pub fn level(&mut self, report: LevelReport) -> Vec<TaskStatus> {
+        for task in &report.tasks {
+            self.history.jobs.note_task(&task.job, &task.job_name, epoch_millis());
+            self.recogniser.note_alive(&task.job, Instant::now());
+            if !task.is_running() {
+                self.history.tasks.add(task.clone());
+            }
+        }
+        self.tasks.hear(report, Instant::now())
+    }
+
+    pub fn timeline(&self, job: &str) -> Vec<TaskStatus> {
+        self.tasks.of_job(job, self.history.tasks.all())
     }
 
     fn follow_recognised(&mut self) {
         if let Some(change) = self.recogniser.take_change() {
-            change.ended.into_iter().for_each(|status| self.loops.note_end(status));
+            let all = change.ended.into_iter().chain(self.recogniser.status());
+            all.for_each(|status| self.history.runs.note(status));
             let holds = self.loops.recognise(change.held, change.spent);
             self.tell_all(holds);
         }
     }
 
-    pub fn explain(&self, job: &str) -> JobReport {
-        JobReport { reuse: self.repeats.advice(job), ..self.jobs.report(job) }
+    pub fn reuse_advice(&self, job: &str) -> Option<ReuseAdvice> {
+        self.repeats.advice(job)
     }
 
     /// Forgets what has lapsed, and the splits of nodes that have left.
@@ -225,9 +278,11 @@ impl Cluster {
             let attached: HashSet<_> = self.nodes.keys().collect();
             self.catalog.keep_only(|node| attached.contains(&node));
         }
-        self.samples.advance(crate::epoch_millis());
+        self.history.samples.advance(epoch_millis());
+        self.history.roster.expire(epoch_millis());
         self.tasks.expire(Instant::now(), node_timeout);
-        let change = self.loops.expire(Instant::now());
+        let (lost, change) = self.loops.expire(Instant::now());
+        lost.into_iter().for_each(|status| self.history.runs.note(status));
         self.tell_all(change);
         self.recogniser.expire(Instant::now());
         self.follow_recognised();
@@ -240,29 +295,43 @@ impl Cluster {
     }
 
     pub fn status(&self) -> ClusterStatus {
-        let mut nodes: Vec<_> = self.nodes.values().map(|node| node.status.clone()).collect();
+        let mut nodes: Vec<_> = self.nodes().cloned().collect();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         let mut loops = self.loops.status();
         loops.extend(self.recogniser.status());
+        for (run, noted) in loops
+            .iter_mut()
+            .filter_map(|run| self.history.runs.get(&run.id).map(|noted| (run, noted)))
+        {
+            (run.began_millis, run.last_millis) = (noted.began_millis, noted.last_millis);
+        }
         loops.sort_by(|a, b| (a.recognised, &a.name).cmp(&(b.recognised, &b.name)));
         ClusterStatus {
             nodes,
             loops,
             tasks: self.tasks.running().cloned().collect(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            ended_loops: self.loops.ended(),
+            ended_loops: self.history.runs.ended().take(ENDED_LOOPS_LISTED).cloned().collect(),
+            departures: self.history.roster.departures().cloned().collect(),
             ..ClusterStatus::default()
         }
-    }
-
-    pub fn activity(&self) -> Activity {
-        Activity { samples: self.samples.all(), jobs: self.jobs.latest() }
     }
 
     pub fn place(&self, request: &PlaceRequest) -> Result<PlaceAnswer, BadKey> {
         let nodes = candidates(&self.nodes, &request.eligible);
         let placements = scheduler::place(&self.catalog, nodes, &request.work)?;
         Ok(PlaceAnswer { placements })
+    }
+
+    /// Remembers which cached splits a job's tasks are sent to, to judge its misses by.
+    pub fn note_plan(&mut self, request: &PlaceRequest, answer: &PlaceAnswer) {
+        let catalog = &self.catalog;
+        let cached = request.work.iter().zip(&answer.placements).flat_map(|(work, to)| {
+            let splits =
+                work.portions.iter().filter_map(|it| SplitId::try_from(it.split.as_ref()).ok());
+            splits.filter(|&split| catalog.holdings(split).iter().any(|it| it.node.0 == to.node_id))
+        });
+        self.history.jobs.note_plan(&request.job, cached.collect(), epoch_millis());
     }
 
     pub fn locate(&self, request: &LocateRequest) -> Result<LocateAnswer, BadKey> {

@@ -9,17 +9,20 @@ use memloop_proto::coordinator_server::Coordinator;
 use memloop_proto::{
     Answer, BadKey, ClusterStatus, Command, Empty, ForwardRequest, Heartbeat, JobAdvice,
     JobProgress, JobRef, JobReport, JobSubmission, LevelReport, LocateAnswer, LocateRequest,
-    LoopDeclaration, PlaceAnswer, PlaceRequest, Rule, RuleRef, RuleStatuses, Tasks, quoted,
+    LoopDeclaration, PlaceAnswer, PlaceRequest, Rule, RuleRef, RuleStatuses, Tasks, TenantStatus,
+    quoted,
 };
 use parking_lot::RwLock;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Result, Status, Streaming};
 
+use crate::archivist::Archivist;
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
 use crate::outbox::Outbox;
 use crate::rights::Peer;
 use crate::rules::Rules;
+use crate::{epoch_millis, views};
 
 const FEW_CHANGES: usize = 100;
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -28,6 +31,8 @@ const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Service {
     pub cluster: Arc<RwLock<Cluster>>,
     pub rules: Arc<Rules>,
+    /// `None` without a state directory.
+    pub archivist: Option<Arc<Archivist>>,
     pub has_operator_secret: bool,
     pub node_timeout: Duration,
     /// Held while a long heartbeat is entered in the catalog.
@@ -87,7 +92,9 @@ impl Service {
                 break end;
             }
         };
-        let name = self.cluster.write().detach(id);
+        let is_silent = end.code() == tonic::Code::DeadlineExceeded;
+        let why = if is_silent { "it fell silent" } else { "it was unmounted, or has died" };
+        let name = self.cluster.write().detach(id, why);
         tracing::info!(?name, "node left: {}", end.message());
     }
 }
@@ -110,9 +117,9 @@ impl Coordinator for Service {
         tracing::info!(?name, "node attached, as {peer}");
         let (outbox, commands) = Outbox::open();
         let mut cluster = self.cluster.write();
-        let id = cluster.attach(outbox);
+        let id = cluster.attach(name, outbox);
         if let Err(error) = cluster.hear(id, first) {
-            cluster.detach(id);
+            cluster.detach(id, "its first report was not valid");
             return Err(invalid(error));
         }
         tokio::spawn(self.clone().follow(id, stream));
@@ -127,7 +134,14 @@ impl Coordinator for Service {
     }
 
     async fn place(&self, request: Request<PlaceRequest>) -> Result<Response<PlaceAnswer>> {
-        self.timed("place", || self.cluster.read().place(request.get_ref()).map_err(invalid))
+        self.timed("place", || {
+            let request = request.get_ref();
+            let answer = self.cluster.read().place(request).map_err(invalid)?;
+            if !request.job.is_empty() {
+                self.cluster.write().note_plan(request, &answer);
+            }
+            Ok(answer)
+        })
     }
 
     async fn locate(&self, request: Request<LocateRequest>) -> Result<Response<LocateAnswer>> {
@@ -151,19 +165,18 @@ impl Coordinator for Service {
     async fn level(&self, request: Request<LevelReport>) -> Result<Response<Tasks>> {
         self.timed("level", || {
             Peer::of(&request).check_operator()?;
-            let (report, mut cluster) = (request.into_inner(), self.cluster.write());
-            report.tasks.iter().for_each(|task| cluster.note_task(&task.job));
-            Ok(Tasks { tasks: cluster.tasks.hear(report, Instant::now()) })
+            Ok(Tasks { tasks: self.cluster.write().level(request.into_inner()) })
         })
     }
 
     async fn timeline(&self, request: Request<JobRef>) -> Result<Response<Tasks>> {
         let job = &request.get_ref().job;
-        self.timed("timeline", || Ok(Tasks { tasks: self.cluster.read().tasks.of_job(job) }))
+        self.timed("timeline", || Ok(Tasks { tasks: self.cluster.read().timeline(job) }))
     }
 
     async fn explain(&self, request: Request<JobRef>) -> Result<Response<JobReport>> {
-        self.timed("explain", || Ok(self.cluster.read().explain(&request.get_ref().job)))
+        let job = &request.get_ref().job;
+        self.timed("explain", || Ok(views::explain(&self.cluster.read(), job, epoch_millis())))
     }
 
     async fn submit(&self, request: Request<JobSubmission>) -> Result<Response<JobAdvice>> {
@@ -203,6 +216,12 @@ impl Coordinator for Service {
     }
 
     async fn list_rules(&self, _: Request<Empty>) -> Result<Response<RuleStatuses>> {
-        self.timed("rules", || Ok(RuleStatuses { rules: self.cluster.read().rule_statuses() }))
+        self.timed("rules", || {
+            let cluster = self.cluster.read();
+            Ok(RuleStatuses {
+                rules: cluster.rule_statuses(),
+                tenants: TenantStatus::summed(cluster.nodes()),
+            })
+        })
     }
 }

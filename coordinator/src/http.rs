@@ -7,10 +7,13 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use memloop_net::metrics::{self, Scrape};
 use memloop_proto::coordinator_server::Coordinator;
-use memloop_proto::{Empty, JobRef, LoopStatus, MAX_MESSAGE_BYTES};
+use memloop_proto::{
+    Empty, JobRef, JobReports, LoopRef, LoopStatus, LoopStatuses, MAX_MESSAGE_BYTES, NodeSummaries,
+    Overview,
+};
 
 use crate::grpc::Service;
-use crate::timeline;
+use crate::{epoch_millis, timeline, views};
 
 pub fn routes(service: Service) -> Router {
     let status = async |State(service): State<Service>| {
@@ -35,19 +38,39 @@ pub fn routes(service: Service) -> Router {
     let explain = async |State(service): State<Service>, Query(job)| {
         as_json(service.explain(tonic::Request::new(job)).await)
     };
+    let explain_many = async |State(service): State<Service>, Json(jobs)| {
+        as_json(service.explain(tonic::Request::new(jobs)).await)
+    };
     let rules = async |State(service): State<Service>| {
         as_json(service.list_rules(tonic::Request::new(Empty {})).await)
     };
-    let activity = async |State(service): State<Service>| Json(service.cluster.read().activity());
+    let activity = async |State(service): State<Service>| {
+        Json(views::activity(&service.cluster.read(), epoch_millis()))
+    };
+    let nodes = async |State(service): State<Service>| {
+        Json(NodeSummaries { nodes: views::nodes(&service.cluster.read()) })
+    };
+    let jobs = async |State(service): State<Service>| {
+        Json(JobReports { jobs: views::jobs(&service.cluster.read(), epoch_millis()) })
+    };
+    let loops = async |State(service): State<Service>| {
+        Json(LoopStatuses { loops: service.cluster.read().history.runs.list() })
+    };
+    let one_loop = async |State(service): State<Service>, Query(LoopRef { id })| {
+        Json(views::of_loop(&service.cluster.read(), &id, epoch_millis()))
+    };
     Router::new()
         .route("/v1/status", get(status))
         .route("/v1/place", post(place))
-        .route("/v1/loops", post(declare))
-        .route("/v1/jobs", post(submit))
+        .route("/v1/overview", get(overview))
+        .route("/v1/nodes", get(nodes))
+        .route("/v1/loop", get(one_loop))
+        .route("/v1/loops", get(loops).post(declare))
+        .route("/v1/jobs", get(jobs).post(submit))
         .route("/v1/progress", post(progress))
         .route("/v1/timeline", get(timeline))
         .route("/v1/timeline.svg", get(drawing))
-        .route("/v1/explain", get(explain))
+        .route("/v1/explain", get(explain).post(explain_many))
         .route("/v1/activity", get(activity))
         .route("/v1/rules", get(rules))
         .route("/metrics", get(scrape))
@@ -61,8 +84,16 @@ fn as_json<T>(answer: tonic::Result<tonic::Response<T>>) -> Result<Json<T>, (Sta
         .map_err(|status| (StatusCode::BAD_REQUEST, status.message().to_owned()))
 }
 
+async fn overview(State(service): State<Service>) -> Json<Overview> {
+    Json(Overview {
+        is_stored: service.archivist.is_some(),
+        store_fault: service.archivist.map(|archivist| archivist.fault()).unwrap_or_default(),
+        ..views::overview(&service.cluster.read(), epoch_millis())
+    })
+}
+
 async fn drawing(State(service): State<Service>, Query(job): Query<JobRef>) -> Response {
-    let tasks = service.cluster.read().tasks.of_job(&job.job);
+    let tasks = service.cluster.read().timeline(&job.job);
     if tasks.is_empty() {
         return StatusCode::NO_CONTENT.into_response();
     }

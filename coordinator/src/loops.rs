@@ -4,10 +4,11 @@
 //! has seen no loop hold anything, and so releases nothing. What recognised loops and rules hold is
 //! joined to this, but they release only the keys that they name.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopStatus};
+use memloop_proto::{BadKey, ContentKey, Holds, LoopDeclaration, LoopOutcome, LoopStatus};
+use memloop_text::cut;
 
 /// Bounds what a driver that has died can hold.
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
@@ -17,7 +18,6 @@ const LONGEST_ID: usize = 1000;
 /// In characters; a longer one is cut.
 const LONGEST_NAME: usize = 1000;
 
-const ENDED_KEPT: usize = 10;
 pub const ITERATIONS_KEPT: usize = 1000;
 
 type Keys = BTreeSet<ContentKey>;
@@ -39,8 +39,8 @@ impl Held {
 }
 
 struct Loop {
-    /// Without the id: whoever knows that can end the loop.
     status: LoopStatus,
+    tag: String,
     lapses: Instant,
     held: Held,
 }
@@ -48,7 +48,6 @@ struct Loop {
 #[derive(Default)]
 pub struct Loops {
     by_id: HashMap<String, Loop>,
-    ended: VecDeque<LoopStatus>,
     recognised: Held,
     /// By rules.
     kept: Keys,
@@ -62,6 +61,27 @@ fn parse(keys: &[String]) -> Result<Keys, BadKey> {
 
 fn as_text<'a>(keys: impl IntoIterator<Item = &'a ContentKey>) -> Vec<String> {
     keys.into_iter().map(ContentKey::to_string).collect()
+}
+
+/// What others may see of a declaration. Whoever knows its id can end the loop, so that is digested.
+pub fn status_of(said: &LoopDeclaration) -> LoopStatus {
+    let outcome =
+        if said.lease_millis > 0 { LoopOutcome::Running } else { LoopOutcome::told(&said.outcome) };
+    LoopStatus {
+        id: ContentKey::of(&said.id).to_string(),
+        name: cut(&said.name, LONGEST_NAME),
+        user: cut(&said.user, LONGEST_NAME),
+        outcome: outcome.name().into(),
+        fault: cut(&said.fault, LONGEST_NAME),
+        output: cut(&said.output, LONGEST_NAME),
+        iteration: said.iteration,
+        max_iterations: said.max_iterations,
+        invariant_files: said.invariant.len() as u64,
+        dependent_files: said.dependent.len() as u64,
+        iterations: said.iterations[said.iterations.len().saturating_sub(ITERATIONS_KEPT)..].into(),
+        threshold: said.threshold,
+        ..LoopStatus::default()
+    }
 }
 
 impl Loops {
@@ -83,34 +103,30 @@ impl Loops {
     ) -> Result<Option<Holds>, BadKey> {
         let keep = parse(&said.keep)?;
         let (invariant, dependent) = (parse(&said.invariant)?, parse(&said.dependent)?);
-        let status = LoopStatus {
-            name: said.name.chars().take(LONGEST_NAME).collect(),
-            iteration: said.iteration,
-            invariant_files: invariant.len() as u64,
-            dependent_files: dependent.len() as u64,
-            iterations: said.iterations[said.iterations.len().saturating_sub(ITERATIONS_KEPT)..]
-                .into(),
-            threshold: said.threshold,
-            ..LoopStatus::default()
-        };
         let lapses = now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis));
         if said.lease_millis > 0 {
+            let (status, tag) = (status_of(&said), cut(&said.tag, LONGEST_NAME));
             self.by_id
-                .insert(said.id, Loop { status, lapses, held: Held { invariant, dependent } });
-        } else if self.by_id.remove(&said.id).is_some() {
-            self.note_end(status);
+                .insert(said.id, Loop { status, tag, lapses, held: Held { invariant, dependent } });
+        } else {
+            self.by_id.remove(&said.id);
         }
         Ok(self.settle_declared(&keep))
     }
 
-    /// Ends the loops whose lease has lapsed.
-    pub fn expire(&mut self, now: Instant) -> Option<Holds> {
-        let lapsed: Vec<_> = self.by_id.extract_if(|_, declared| declared.lapses <= now).collect();
-        if lapsed.is_empty() {
-            return None;
-        }
-        lapsed.into_iter().for_each(|(_, declared)| self.note_end(declared.status));
-        self.settle_declared(&Keys::new())
+    /// Ends the loops whose lease has lapsed, and returns them too.
+    pub fn expire(&mut self, now: Instant) -> (Vec<LoopStatus>, Option<Holds>) {
+        let lapsed = self.by_id.extract_if(|_, declared| declared.lapses <= now);
+        let lost = |status| LoopStatus { outcome: LoopOutcome::Lost.name().into(), ..status };
+        let lapsed: Vec<_> = lapsed.map(|(_, declared)| lost(declared.status)).collect();
+        let change = if lapsed.is_empty() { None } else { self.settle_declared(&Keys::new()) };
+        (lapsed, change)
+    }
+
+    /// A resumed loop has its dead driver's tag, whose lease may not have lapsed yet.
+    pub fn tagged(&self, tag: &str) -> Option<&LoopStatus> {
+        let tagged = self.by_id.values().filter(|one| one.tag == tag && !tag.is_empty());
+        tagged.max_by_key(|one| one.lapses).map(|one| &one.status)
     }
 
     /// Replaces what all recognised loops hold, and releases `spent` unless another loop holds it.
@@ -123,11 +139,6 @@ impl Loops {
     pub fn keep(&mut self, kept: Keys, gone: Vec<ContentKey>) -> Holds {
         self.kept = kept;
         self.settle(gone).unwrap_or_else(|| self.holds())
-    }
-
-    pub fn note_end(&mut self, status: LoopStatus) {
-        self.ended.push_front(status);
-        self.ended.truncate(ENDED_KEPT);
     }
 
     fn settle_declared(&mut self, keep: &Keys) -> Option<Holds> {
@@ -153,10 +164,6 @@ impl Loops {
         let (invariant, dependent) =
             (as_text(self.told.invariant.union(&self.kept)), as_text(&self.told.dependent));
         Holds { invariant, dependent, release: Vec::new() }
-    }
-
-    pub fn ended(&self) -> Vec<LoopStatus> {
-        self.ended.iter().cloned().collect()
     }
 
     pub fn status(&self) -> Vec<LoopStatus> {
@@ -220,8 +227,9 @@ mod tests {
         let at = |millis| start + Duration::from_millis(millis);
         loops.declare(holding("a", 1000, "edges"), at(0)).unwrap();
         loops.declare(holding("a", 1000, "edges"), at(900)).unwrap();
-        assert_eq!(loops.expire(at(1500)), None);
-        assert_eq!(loops.expire(at(1900)).unwrap().release, keys("edges"));
+        assert_eq!(loops.expire(at(1500)), (Vec::new(), None));
+        let (lapsed, change) = loops.expire(at(1900));
+        assert_eq!((&*lapsed[0].outcome, change.unwrap().release), ("lost", keys("edges")));
         assert_eq!(loops.status(), []);
     }
 

@@ -130,7 +130,7 @@ impl Repeats {
         }
         let flag = shell_word(&format!("{FLAG}{}", paths.join(",")));
         let map_seconds = (seconds.values().sum::<f64>() * 1000.0).round() / 1000.0;
-        (!paths.is_empty()).then_some(ReuseAdvice { paths, flag, map_seconds })
+        (!paths.is_empty()).then_some(ReuseAdvice { paths, flag, text: String::new(), map_seconds })
     }
 }
 

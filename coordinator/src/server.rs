@@ -11,6 +11,7 @@ use axum::http::StatusCode;
 use axum::middleware;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use futures::future::{BoxFuture, LocalBoxFuture};
 use memloop_net::client::MOST_PEM_MIB;
 use memloop_net::listen::Listen;
 use memloop_proto::MAX_MESSAGE_BYTES;
@@ -20,8 +21,10 @@ use parking_lot::RwLock;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 
+use crate::archivist::Archivist;
 use crate::cluster::Cluster;
 use crate::grpc::Service;
+use crate::history::Store;
 use crate::rights::{Secrets, guard};
 use crate::rules::{Book, Rules};
 use crate::{http, page};
@@ -35,7 +38,7 @@ pub struct Tls {
 pub struct Options {
     pub listen: Listen,
     pub secrets: Secrets,
-    /// Where the rules are stored. Without it there can be none.
+    /// Where the rules and the history are stored. Without it there can be no rules.
     pub state_dir: Option<PathBuf>,
     pub tls: Option<Tls>,
     /// Allows an address other than loopback without a secret.
@@ -64,6 +67,7 @@ pub struct Server {
     listeners: Vec<TcpListener>,
     tls: Option<RustlsConfig>,
     router: Router,
+    archivist: Option<Arc<Archivist>>,
 }
 
 impl Tls {
@@ -79,7 +83,12 @@ impl Tls {
 }
 
 impl Server {
-    pub async fn bind(options: Options) -> Result<Self, ServeError> {
+    /// The future is boxed so that the server is compiled here, and not in the less optimised command.
+    pub fn bind(options: Options) -> LocalBoxFuture<'static, Result<Self, ServeError>> {
+        Box::pin(Self::build(options))
+    }
+
+    async fn build(options: Options) -> Result<Self, ServeError> {
         let Options { listen, secrets, state_dir, tls, insecure, node_timeout } = options;
         let listen = match secrets.submitters.is_some() || insecure {
             true => listen,
@@ -91,14 +100,27 @@ impl Server {
         };
         let listeners = listen.bind().map_err(|error| ServeError::Listen(listen.clone(), error))?;
         let open = |dir: PathBuf| {
-            Book::open(&dir).map_err(|error| ServeError::State(dir.display().to_string(), error))
+            // The book comes first, since it locks the directory.
+            let both = Book::open(&dir)
+                .and_then(|book| Ok((book, Store::open(&dir, crate::epoch_millis())?)));
+            both.map_err(|error| ServeError::State(dir.display().to_string(), error))
         };
-        let cluster = Arc::new(RwLock::new(Cluster::default()));
-        let rules = Rules::start(state_dir.map(open).transpose()?, &cluster);
+        let (book, stored) = state_dir.map(open).transpose()?.unzip();
+        let (store, history) = stored.unzip();
+        let cluster = Arc::new(RwLock::new(Cluster::new(history.unwrap_or_default())));
+        let rules = Rules::start(book, &cluster);
+        let archivist = store.map(|store| Archivist::start(store, &cluster));
         let (has_operator_secret, (long_turn, calls)) =
             (secrets.operators.is_some(), Default::default());
-        let service =
-            Service { cluster, rules, has_operator_secret, node_timeout, long_turn, calls };
+        let service = Service {
+            cluster,
+            rules,
+            archivist: archivist.clone(),
+            has_operator_secret,
+            node_timeout,
+            long_turn,
+            calls,
+        };
         tokio::spawn(service.clone().expire());
         let grpc =
             CoordinatorServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
@@ -108,15 +130,15 @@ impl Server {
             .fallback(async || StatusCode::NOT_FOUND)
             .layer(middleware::from_fn_with_state(secrets, guard))
             .merge(page::routes());
-        Ok(Server { listen, listeners, tls, router })
+        Ok(Server { listen, listeners, tls, router, archivist })
     }
 
     pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
         self.listeners.iter().map(TcpListener::local_addr).collect()
     }
 
-    /// Until one of its addresses fails.
-    pub async fn serve(self) -> io::Result<()> {
+    /// Until `stop` is ready, or one of its addresses fails.
+    pub async fn serve(self, stop: impl Future<Output = ()>) -> io::Result<()> {
         if self.listen.is_name_on_loopback() {
             tracing::warn!(
                 "{} is served only on loopback, so no other machine can attach; for that, give \
@@ -128,21 +150,27 @@ impl Server {
         for listener in self.listeners {
             servers.spawn(serve_on(listener, self.tls.clone(), self.router.clone()));
         }
-        servers.join_next().await.unwrap_or(Ok(Ok(())))?
+        let end = tokio::select! {
+            Some(end) = servers.join_next() => end?,
+            () = stop => Ok(()),
+        };
+        self.archivist.inspect(|archivist| archivist.finish());
+        end
     }
 }
 
-async fn serve_on(
+/// Boxed for the same reason as `Server::bind`.
+fn serve_on(
     listener: TcpListener,
     tls: Option<RustlsConfig>,
     router: Router,
-) -> io::Result<()> {
-    let (server, routes) = (
-        axum_server::from_tcp(listener)?,
-        router.into_make_service_with_connect_info::<SocketAddr>(),
-    );
-    match tls.map(RustlsAcceptor::new) {
-        Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
-        None => server.acceptor(NoDelayAcceptor).serve(routes).await,
-    }
+) -> BoxFuture<'static, io::Result<()>> {
+    Box::pin(async {
+        let server = axum_server::from_tcp(listener)?;
+        let routes = router.into_make_service_with_connect_info::<SocketAddr>();
+        match tls.map(RustlsAcceptor::new) {
+            Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(routes).await,
+            None => server.acceptor(NoDelayAcceptor).serve(routes).await,
+        }
+    })
 }

@@ -1,11 +1,10 @@
-//! The tasks that the levelers report. No I/O.
+//! The running tasks that the levelers report. No I/O.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use memloop_proto::{LevelReport, TaskStatus};
 
-const ENDED_TASKS_KEPT: usize = 50_000;
 /// Surveying all tasks for each report would cost the square of the cluster's size.
 const SURVEY_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -15,7 +14,6 @@ type PhaseId = (String, String);
 #[derive(Default)]
 pub struct TaskBoard {
     running: BTreeMap<String, (Instant, Vec<TaskStatus>)>,
-    ended: VecDeque<TaskStatus>,
     /// For each phase: the task that ends it, and every attempt that has a rival.
     notable: HashMap<PhaseId, Vec<TaskStatus>>,
     surveyed: Option<Instant>,
@@ -28,10 +26,7 @@ fn phase_of(task: &TaskStatus) -> PhaseId {
 impl TaskBoard {
     /// Returns the tasks of other nodes that bear on those reported.
     pub fn hear(&mut self, report: LevelReport, now: Instant) -> Vec<TaskStatus> {
-        let (running, ended): (Vec<_>, Vec<_>) =
-            report.tasks.into_iter().partition(TaskStatus::is_running);
-        self.ended.extend(ended);
-        self.ended.drain(..self.ended.len().saturating_sub(ENDED_TASKS_KEPT));
+        let running: Vec<_> = report.tasks.into_iter().filter(TaskStatus::is_running).collect();
         let phases: HashSet<_> = running.iter().map(phase_of).collect();
         self.running.insert(report.node.clone(), (now, running));
         if self.surveyed.is_none_or(|then| now >= then + SURVEY_INTERVAL) {
@@ -75,10 +70,14 @@ impl TaskBoard {
         self.running.values().flat_map(|(_, tasks)| tasks)
     }
 
-    pub fn of_job(&self, job: &str) -> Vec<TaskStatus> {
+    pub fn of_job<'a>(
+        &'a self,
+        job: &str,
+        ended: impl Iterator<Item = &'a TaskStatus>,
+    ) -> Vec<TaskStatus> {
         // A report whose answer was lost is sent again. A pool's container runs many attempts.
         let mut seen = HashSet::new();
-        let all = self.ended.iter().chain(self.running());
+        let all = ended.chain(self.running());
         let of_job = all.filter(|task| task.job == job);
         of_job
             .filter(|task| seen.insert((&task.container, &task.phase, task.number, task.attempt)))
@@ -129,21 +128,16 @@ mod tests {
         let mut pooled = report("n", &[("a", 0, 0, 0.0), ("a", 0, 1, 0.0), ("a", 1, 0, 0.0)]);
         pooled.tasks.push(TaskStatus { phase: "reduce".into(), ..pooled.tasks[0].clone() });
         pooled.tasks.iter_mut().for_each(|task| task.container = "worker".into());
-        let mut board = TaskBoard::default();
-        board.hear(pooled.clone(), Instant::now());
-        assert_eq!(board.of_job("a"), pooled.tasks);
+        assert_eq!(TaskBoard::default().of_job("a", pooled.tasks.iter()), pooled.tasks);
     }
 
     #[test]
     fn a_jobs_timeline_has_each_of_its_tasks_once() {
         let mut board = TaskBoard::default();
-        for _ in 0..2 {
-            board.hear(
-                report("n", &[("a", 0, 0, 0.0), ("a", 1, 0, 3.0), ("b", 0, 0, 0.0)]),
-                Instant::now(),
-            );
-        }
-        assert_eq!(containers(board.of_job("a")), ["a0.0", "a1.0"]);
+        let told = report("n", &[("a", 0, 0, 0.0), ("a", 1, 0, 3.0), ("b", 0, 0, 0.0)]);
+        board.hear(told.clone(), Instant::now());
+        let twice = told.tasks.iter().chain(&told.tasks).filter(|task| !task.is_running());
+        assert_eq!(containers(board.of_job("a", twice)), ["a0.0", "a1.0"]);
         assert_eq!(board.running().count(), 1);
     }
 }

@@ -1,7 +1,10 @@
 //! The contract between MemLoop's nodes, coordinator and clients, and the ids that they share.
 
 mod calls;
+mod findings;
 mod key;
+mod nodes;
+mod outcomes;
 mod reads;
 mod rules;
 mod tasks;
@@ -9,7 +12,9 @@ mod tasks;
 pub use calls::quoted;
 pub use generated::*;
 pub use key::{BadKey, ContentKey, SplitId};
-pub use reads::Miss;
+pub use nodes::Condition;
+pub use outcomes::{JobOutcome, LoopOutcome};
+pub use reads::{Miss, hit_share};
 pub use rules::{Action, is_same_store};
 pub use tasks::{attempt_name, task_name};
 

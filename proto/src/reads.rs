@@ -1,4 +1,7 @@
-//! Where a job's bytes came from.
+//! Where a job's bytes came from, and the one definition of a hit and of locality.
+//!
+//! A *hit* is a byte that a reader got from its own node's cache. What MemLoop reads back of a file
+//! that the same task has just written is no read at all, and the adapter leaves it out.
 
 use crate::{Sources, Tier};
 
@@ -11,11 +14,19 @@ pub enum Miss {
     /// Only the coordinator can tell.
     Misplaced,
     Bypassed,
+    /// Cold, though another node had it. Only the coordinator can tell.
+    Shared,
+}
+
+/// `None` if nothing was read.
+pub fn hit_share(hit_bytes: u64, miss_bytes: u64) -> Option<f64> {
+    (hit_bytes > 0 || miss_bytes > 0)
+        .then(|| hit_bytes as f64 / (hit_bytes as f64 + miss_bytes as f64))
 }
 
 impl Miss {
-    pub const ALL: [Miss; 5] =
-        [Miss::Cold, Miss::Evicted, Miss::Changed, Miss::Misplaced, Miss::Bypassed];
+    pub const ALL: [Miss; 6] =
+        [Miss::Cold, Miss::Shared, Miss::Evicted, Miss::Changed, Miss::Misplaced, Miss::Bypassed];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -24,6 +35,7 @@ impl Miss {
             Miss::Changed => "changed",
             Miss::Misplaced => "misplaced",
             Miss::Bypassed => "bypassed",
+            Miss::Shared => "shared",
         }
     }
 
@@ -36,8 +48,8 @@ impl Miss {
 }
 
 impl Sources {
-    fn bytes_mut(&mut self, outcome: &str) -> &mut u64 {
-        match Miss::of(outcome) {
+    fn change(&mut self, outcome: &str, changed: impl Fn(u64) -> u64) {
+        let count = match Miss::of(outcome) {
             None if outcome == Tier::Memory.name() => &mut self.memory_bytes,
             None => &mut self.disk_bytes,
             Some(Miss::Cold) => &mut self.cold_bytes,
@@ -45,16 +57,38 @@ impl Sources {
             Some(Miss::Changed) => &mut self.changed_bytes,
             Some(Miss::Misplaced) => &mut self.misplaced_bytes,
             Some(Miss::Bypassed) => &mut self.bypassed_bytes,
-        }
+            Some(Miss::Shared) => {
+                self.cold_bytes = changed(self.cold_bytes);
+                &mut self.shared_bytes
+            }
+        };
+        *count = changed(*count);
     }
 
     pub fn add(&mut self, outcome: &str, bytes: u64) {
-        let count = self.bytes_mut(outcome);
-        *count = count.saturating_add(bytes);
+        self.change(outcome, |count| count.saturating_add(bytes));
     }
 
-    pub fn missed_as(mut self, miss: Miss) -> u64 {
-        *self.bytes_mut(miss.name())
+    pub fn remove(&mut self, outcome: &str, bytes: u64) {
+        self.change(outcome, |count| count.saturating_sub(bytes));
+    }
+
+    pub fn add_all(&mut self, other: Sources) {
+        self.add(Tier::Memory.name(), other.memory_bytes);
+        self.add(Tier::Disk.name(), other.disk_bytes);
+        Miss::ALL.into_iter().for_each(|miss| self.add(miss.name(), other.missed_as(miss)));
+    }
+
+    /// Each byte that missed is of one kind.
+    pub fn missed_as(self, miss: Miss) -> u64 {
+        match miss {
+            Miss::Cold => self.cold_bytes.saturating_sub(self.shared_bytes),
+            Miss::Evicted => self.evicted_bytes,
+            Miss::Changed => self.changed_bytes,
+            Miss::Misplaced => self.misplaced_bytes,
+            Miss::Bypassed => self.bypassed_bytes,
+            Miss::Shared => self.shared_bytes,
+        }
     }
 
     pub fn hit_bytes(self) -> u64 {
@@ -65,9 +99,16 @@ impl Sources {
         Miss::ALL.map(|miss| self.missed_as(miss)).into_iter().fold(0, u64::saturating_add)
     }
 
-    /// Of the bytes that some node had, the share that was read on such a node.
+    pub fn bytes(self) -> u64 {
+        self.hit_bytes().saturating_add(self.miss_bytes())
+    }
+
+    pub fn hit_share(self) -> Option<f64> {
+        hit_share(self.hit_bytes(), self.miss_bytes())
+    }
+
+    /// Of the bytes that the best placement would have made hits, the share that were.
     pub fn locality(self) -> Option<f64> {
-        let cached = self.hit_bytes().saturating_add(self.misplaced_bytes);
-        (cached > 0).then(|| self.hit_bytes() as f64 / cached as f64)
+        hit_share(self.hit_bytes(), self.misplaced_bytes)
     }
 }

@@ -122,9 +122,9 @@ impl FileRef {
 
 impl TenantStatus {
     /// Each tenant over all of `nodes`, by name.
-    pub fn summed(nodes: &[NodeStatus]) -> Vec<TenantStatus> {
+    pub fn summed<'a>(nodes: impl IntoIterator<Item = &'a NodeStatus>) -> Vec<TenantStatus> {
         let mut sums = BTreeMap::<_, TenantStatus>::new();
-        for one in nodes.iter().flat_map(|node| &node.tenants) {
+        for one in nodes.into_iter().flat_map(|node| &node.tenants) {
             let add = |sum: &mut TenantStatus| {
                 let quota = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
                 sum.memory_quota_bytes = quota(sum.memory_quota_bytes, one.memory_quota_bytes);

@@ -28,7 +28,7 @@ pub struct StatusArgs {
 #[derive(Args)]
 pub struct PathArgs {
     /// An hdfs:// or viewfs:// URI (the whole cluster) or a path in a mount (that node); a directory stands for
-    /// every file below it
+    /// every file below it, and a glob for all that it matches
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Print JSON
@@ -41,7 +41,7 @@ pub struct PathArgs {
 }
 
 #[derive(Args)]
-pub struct PinsArgs {
+pub struct NodesArgs {
     /// A node's name, or a mountpoint with a / in it [default: every node]
     #[arg(value_name = "NODE")]
     pub nodes: Vec<String>,
@@ -63,14 +63,8 @@ pub enum Switch {
 #[derive(Args)]
 pub struct BypassArgs {
     pub switch: Switch,
-    /// A node's name, or a mountpoint with a / in it [default: every node]
-    #[arg(value_name = "NODE")]
-    pub nodes: Vec<String>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
     #[command(flatten)]
-    pub cluster: ClusterArgs,
+    pub nodes: NodesArgs,
 }
 
 #[derive(Args)]

@@ -25,6 +25,18 @@ pub struct RunArgs {
     /// Print each iteration as one line of JSON
     #[arg(long)]
     pub json: bool,
+    /// Also copy the steps' output to standard error, as it comes
+    #[arg(long)]
+    pub follow: bool,
+    /// Where the steps' output is kept [default: memloop/logs in $XDG_STATE_HOME or ~/.local/state]
+    #[arg(long, value_name = "DIR")]
+    pub log_dir: Option<PathBuf>,
+    /// How much is kept there, of all runs together [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::log_limit)]
+    pub log_limit: Option<u64>,
+    /// Write how the loop has ended to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
     #[command(flatten)]
     pub jar: JarArgs,
 }
@@ -112,6 +124,9 @@ pub struct CompareArgs {
     /// A shell command to run untimed before each run, such as one that removes the output
     #[arg(long, value_name = "COMMAND")]
     pub before: Option<OsString>,
+    /// Check that both sides write the same to this path, in which {run} is replaced; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub same_output: Vec<String>,
     /// Where each node has its mount [default: Hadoop's memloop.mountpoint, else as in hadoop-conf]
     #[arg(long, value_name = "PATH")]
     pub mountpoint: Option<String>,

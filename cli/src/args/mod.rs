@@ -51,7 +51,7 @@ pub enum Command {
     /// Fetch files, and keep them until `unpin` or unmount
     Pin(PathArgs),
     /// Show the files that are pinned
-    Pins(PinsArgs),
+    Pins(NodesArgs),
     /// Let pinned files be evicted again
     Unpin(PathArgs),
     /// Drop files from the cache; the store is not touched

@@ -2,35 +2,28 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use memloop_proto::{Bypass, Empty, call};
 use serde_json::json;
 
 use crate::args::{BypassArgs, DrainArgs, Right, Switch};
-use crate::nodes::Coordinator;
+use crate::nodes::{self, Coordinator, Node};
 use crate::output::{self, bytes};
 
 const POLL: Duration = Duration::from_millis(250);
 
-pub async fn bypass(args: BypassArgs) -> Result<()> {
+pub async fn bypass(BypassArgs { switch, nodes: args }: BypassArgs) -> Result<()> {
     let (coordinator, on) =
-        (Coordinator::with(&args.cluster, Right::Operator)?, args.switch == Switch::On);
+        (Coordinator::with(&args.cluster, Right::Operator)?, switch == Switch::On);
     let nodes = coordinator.chosen(&args.nodes).await?;
-    // One node that does not answer must not keep the others from being switched.
-    let calls = nodes.iter().map(|node| node.status_after(call::Kind::Bypass(Bypass { on })));
-    let mut switched = Vec::new();
-    for outcome in futures::future::join_all(calls).await {
-        match outcome {
-            Ok(status) => switched.push(status.name),
-            Err(error) => output::say(format_args!("{error:#}")),
-        }
-    }
-    output::report(args.json, &json!({ "bypassed": on, "nodes": switched }), |_| {
+    let switch =
+        async |node: &Node| Ok(node.status_after(call::Kind::Bypass(Bypass { on })).await?.name);
+    let switched = nodes::ask_each(&nodes, switch).await;
+    output::report(args.json, &json!({ "bypassed": on, "nodes": switched.all }), |_| {
         let state = if on { "bypassed" } else { "in use" };
-        format!("The cache is {state} on {} node(s).", switched.len())
+        format!("The cache is {state} on {} node(s).", switched.all.len())
     })?;
-    ensure!(switched.len() == nodes.len(), "{} node(s) failed", nodes.len() - switched.len());
-    Ok(())
+    switched.check_complete()
 }
 
 pub async fn drain(args: DrainArgs) -> Result<()> {

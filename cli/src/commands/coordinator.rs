@@ -50,8 +50,5 @@ pub async fn run(args: CoordinatorArgs) -> anyhow::Result<()> {
     let addresses: Vec<_> = server.addresses()?.iter().map(ToString::to_string).collect();
     tracing::info!("listening on {}", addresses.join(" and "));
     super::announce_ready();
-    tokio::select! {
-        outcome = server.serve() => Ok(outcome?),
-        () = stop => Ok(()),
-    }
+    Ok(server.serve(stop).await?)
 }

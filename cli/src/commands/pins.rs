@@ -1,11 +1,11 @@
 //! `memloop pins`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use memloop_proto::{Empty, answer, call};
 use serde::Serialize;
 
-use crate::args::PinsArgs;
-use crate::nodes::{Coordinator, Node};
+use crate::args::NodesArgs;
+use crate::nodes::{self, Coordinator, Node};
 use crate::output::{self, bytes};
 
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,18 +34,10 @@ async fn pins_on(node: &Node) -> Result<Vec<Row>> {
     Ok(rows.collect())
 }
 
-pub async fn run(args: PinsArgs) -> Result<()> {
+pub async fn run(args: NodesArgs) -> Result<()> {
     let nodes = Coordinator::of(&args.cluster)?.chosen(&args.nodes).await?;
-    let (mut pins, mut failed) = (Vec::new(), 0);
-    for outcome in futures::future::join_all(nodes.iter().map(pins_on)).await {
-        match outcome {
-            Ok(rows) => pins.extend(rows),
-            Err(error) => {
-                output::say(format_args!("{error:#}"));
-                failed += 1;
-            }
-        }
-    }
+    let mut answers = nodes::ask_each(&nodes, pins_on).await;
+    let mut pins: Vec<_> = answers.all.drain(..).flatten().collect();
     pins.sort();
     output::report(args.json, &Listing { pins }, |Listing { pins }| match pins.is_empty() {
         true => "Nothing is pinned.".into(),
@@ -55,6 +47,5 @@ pub async fn run(args: PinsArgs) -> Result<()> {
             output::table(["FILE", "NODE", "PINNED"], rows)
         }
     })?;
-    ensure!(failed == 0, "{failed} node(s) failed");
-    Ok(())
+    answers.check_complete()
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::args::{PathArgs, Right};
 use crate::files::{self, File};
-use crate::nodes::{Coordinator, Node};
+use crate::nodes::{self, Coordinator, Node};
 use crate::output::{self, bytes};
 
 const SPLITS_AT_ONCE_PER_NODE: usize = 2;
@@ -103,7 +103,8 @@ pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
     if fetched.is_err() && pin {
         let pinned = |holder: &Holder| holder.residence.is_some_and(|residence| residence.pinned);
         let new = files.iter().filter(|file| file.bytes_held(pinned) == 0);
-        if let Err(error) = release_all(new, &coordinator, Release::Unpin).await {
+        let undone = release_all(new, &coordinator, Release::Unpin).await;
+        if let Err(error) = undone.and_then(|(_, outcome)| outcome) {
             output::say(format_args!("some splits may stay pinned: {error:#}"));
         }
     }
@@ -129,37 +130,47 @@ pub async fn warm(args: PathArgs, pin: bool) -> Result<()> {
     })
 }
 
+/// Every node gets every call, whatever the others answer.
 async fn release_all(
     files: impl IntoIterator<Item = &File>,
     coordinator: &Coordinator,
     how: Release,
-) -> Result<Moved> {
+) -> Result<(Moved, Result<()>)> {
     let files: Vec<_> = files.into_iter().collect();
-    let mut total = Moved::default();
+    let (mut total, mut outcome) = (Moved::default(), Ok(()));
     let place = |file: &File| file.mount.as_ref().map(Node::to_string);
-    for group in files.chunk_by(|a, b| place(a) == place(b)).flat_map(|g| g.chunks(KEYS_PER_CALL)) {
+    for group in files.chunk_by(|a, b| place(a) == place(b)) {
         let nodes = match &group[0].mount {
             Some(mount) => vec![mount.clone()],
             None => coordinator.nodes().await?,
         };
-        let paths = group.iter().take(PATHS_PER_CALL).map(|file| file.label.clone()).collect();
-        let keys = Keys { keys: group.iter().map(|file| file.key()).collect(), paths };
-        let call =
-            if how == Release::Evict { call::Kind::Evict(keys) } else { call::Kind::Unpin(keys) };
-        let calls = nodes.iter().map(|node| node.moved(call.clone()));
-        for moved in futures::future::try_join_all(calls).await? {
+        let release = async |node: &Node| {
+            let mut moves = Vec::new();
+            for some in group.chunks(KEYS_PER_CALL) {
+                let paths =
+                    some.iter().take(PATHS_PER_CALL).map(|file| file.label.clone()).collect();
+                let keys = Keys { keys: some.iter().map(|file| file.key()).collect(), paths };
+                let call =
+                    if how == Release::Evict { call::Kind::Evict } else { call::Kind::Unpin };
+                moves.push(node.moved(call(keys)).await?);
+            }
+            Ok(moves)
+        };
+        let answers = nodes::ask_each(&nodes, release).await;
+        outcome = outcome.and(answers.check_complete());
+        for moved in answers.all.iter().flatten() {
             total.bytes += moved.bytes;
             total.pinned_bytes += moved.pinned_bytes;
             total.open_bytes += moved.open_bytes;
         }
     }
-    Ok(total)
+    Ok((total, outcome))
 }
 
 pub async fn release(args: PathArgs, how: Release) -> Result<()> {
     let coordinator = Coordinator::with(&args.cluster, Right::Operator)?;
     let files = files::find(&args, &coordinator).await?;
-    let moved = release_all(&files, &coordinator, how).await?;
+    let (moved, outcome) = release_all(&files, &coordinator, how).await?;
     for (left, why) in [(moved.pinned_bytes, "pinned; unpin it first"), (moved.open_bytes, "open")]
     {
         if left > 0 {
@@ -169,5 +180,6 @@ pub async fn release(args: PathArgs, how: Release) -> Result<()> {
     output::report(args.json, &moved, |moved| {
         let verb = if how == Release::Evict { "Evicted" } else { "Unpinned" };
         format!("{verb} {}", bytes(moved.bytes))
-    })
+    })?;
+    outcome
 }

@@ -10,7 +10,7 @@ use memloop_proto::{Action, Empty, FileRef, Rule, RuleRef, RuleStatus, RuleStatu
 use crate::args::{NewRule, Right, RuleArgs, RuleCommand};
 use crate::nodes::{Coordinator, Node};
 use crate::output::{self, bytes, plain};
-use crate::{Usage, files};
+use crate::{Usage, files, glob};
 
 pub async fn run(command: RuleCommand) -> Result<()> {
     let operator = |args: &RuleArgs| Coordinator::with(&args.cluster, Right::Operator);
@@ -66,6 +66,9 @@ async fn rule_from(new: NewRule) -> Result<(Rule, RuleArgs)> {
         }
     };
     let Some(path) = path else { return Ok((rule, args)) };
+    if glob::has_wildcard(&path) {
+        output::say("a rule takes its path as it is, and not as a glob");
+    }
     let HdfsUri { authority: store, path } =
         tree_at(&path).await.with_context(|| path.display().to_string())?;
     let path =
@@ -138,7 +141,7 @@ fn terms(rule: &Rule) -> String {
     }
 }
 
-fn table(RuleStatuses { rules }: &RuleStatuses) -> String {
+fn table(RuleStatuses { rules, .. }: &RuleStatuses) -> String {
     let row = |status: &RuleStatus| {
         let rule = status.rule.clone().unwrap_or_default();
         let progress = match status.looked_millis {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 
 use anyhow::anyhow;
 use memloop_proto::{LoopOrder, Variable};
@@ -19,22 +20,37 @@ const DRIVER: &str = "io.memloop.hadoop.loop.CommandLoop";
 const LOCALE_VARIABLE: &str = "LC_ALL";
 const DRIVER_LOCALE: &str = "C.UTF-8";
 
+/// Empty for no path.
+fn absolute_text(path: Option<&Path>) -> anyhow::Result<String> {
+    let path = path.map(std::path::absolute).transpose()?.unwrap_or_default();
+    Ok(path.to_str().ok_or_else(|| anyhow!("{}: the path is not UTF-8", path.display()))?.into())
+}
+
+/// An earlier jar passes over fields that it does not know, but refuses a version.
+fn version_for(order: &LoopOrder) -> u32 {
+    let has_ends = order.setup_step.is_some() || order.final_step.is_some() || order.must_converge;
+    let has_files = !order.log_dir.is_empty() || !order.summary.is_empty();
+    if has_ends || has_files || order.log_limit > 0 || order.follow { 2 } else { 1 }
+}
+
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
     let declared = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
     let file = std::path::absolute(&args.file)?;
-    let directory = file.parent().and_then(|directory| directory.to_str());
     let locale =
         Variable { name: LOCALE_VARIABLE.into(), value: std::env::var(LOCALE_VARIABLE).ok() };
-    let order = LoopOrder {
-        directory: directory
-            .ok_or_else(|| anyhow!("{}: the path is not UTF-8", file.display()))?
-            .into(),
+    let mut order = LoopOrder {
+        directory: absolute_text(file.parent())?,
+        log_dir: absolute_text(args.log_dir.as_deref())?,
+        log_limit: args.log_limit.unwrap_or_default(),
+        follow: args.follow,
+        summary: absolute_text(args.summary.as_deref())?,
         user_environment: vec![locale],
         resume: args.resume,
         dry_run: args.dry_run,
         json: args.json,
         ..declared
     };
+    order.version = version_for(&order);
 
     let mut input = File::from(rustix::fs::memfd_create("loop", MemfdFlags::CLOEXEC)?);
     serde_json::to_writer(&input, &order)?;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use memloop_proto::{
-    ClusterStatus, DiskStatus, LoopStatus, NodeStatus, RegionUse, TaskStatus, TenantStatus,
+    ClusterStatus, Departure, DiskStatus, Fill, LoopStatus, NodeStatus, RegionUse, TaskStatus,
+    TenantStatus, hit_share,
 };
 
 use crate::args::StatusArgs;
 use crate::nodes::{self, Coordinator, Node};
-use crate::output::{self, bytes, plain};
+use crate::output::{self, bytes, percent, plain};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -51,37 +52,24 @@ pub async fn run(args: StatusArgs) -> anyhow::Result<()> {
     }
 }
 
-/// Invariant, then Variant.
-fn regions(node: &NodeStatus) -> [RegionUse; 2] {
-    let regions = node.regions.unwrap_or_default();
-    [regions.invariant, regions.variant].map(Option::unwrap_or_default)
+fn filled(Fill { used_bytes, limit_bytes }: Fill) -> String {
+    match (used_bytes, limit_bytes) {
+        (0, 0) => "off".into(),
+        _ => format!("{} of {}", bytes(used_bytes), bytes(limit_bytes)),
+    }
 }
 
 fn hit_path(node: &NodeStatus) -> &'static str {
     if node.passthrough { "passthrough" } else { "page cache" }
 }
 
-fn hit_rate(node: &NodeStatus) -> String {
-    output::percent(node.hit_bytes, node.hit_bytes.saturating_add(node.miss_bytes))
-}
-
-fn state(node: &NodeStatus) -> String {
-    let health = if node.disk_is_suspect { "suspect" } else { "out of use" };
-    match (node.bypassed, &*node.disk_fault) {
-        (false, "") => "serving".into(),
-        (true, "") => "bypassed".into(),
-        (false, why) => format!("disk {health}: {why}"),
-        (true, why) => format!("bypassed; disk {health}: {why}"),
-    }
-}
-
 fn of_node(node: &NodeStatus) -> String {
-    let [invariant, variant] = regions(node);
+    let [invariant, variant] = node.region_uses();
     let row = |name: &str, used: RegionUse, memory_limit| {
         [
             name.to_owned(),
-            format!("{} of {}", bytes(used.memory_bytes), bytes(memory_limit)),
-            format!("{} of {}", bytes(used.disk_bytes), bytes(node.disk_limit_bytes)),
+            filled(Fill { used_bytes: used.memory_bytes, limit_bytes: memory_limit }),
+            filled(Fill { used_bytes: used.disk_bytes, limit_bytes: node.disk_limit_bytes }),
             used.splits.to_string(),
         ]
     };
@@ -99,8 +87,12 @@ fn of_node(node: &NodeStatus) -> String {
     [
         plain(format_args!("node    {} (pid {}, MemLoop {})", node.name, node.pid, node.version)),
         plain(format_args!("store   {}", node.store)),
-        plain(format_args!("state   {}", state(node))),
-        format!("hits    {} of the bytes read, by {}{why}", hit_rate(node), hit_path(node)),
+        plain(format_args!("state   {}", node.state())),
+        format!(
+            "hits    {} of the bytes read, by {}{why}",
+            percent(node.hit_share()),
+            hit_path(node)
+        ),
         format!(
             "opens   {} by passthrough, {} by the daemon",
             node.passthrough_opens, node.daemon_opens
@@ -134,7 +126,7 @@ fn of_disks(disks: &[DiskStatus]) -> Option<String> {
         let state = if disk.fault.is_empty() { "serving" } else { &disk.fault };
         [
             disk.directory.clone(),
-            format!("{} of {}", bytes(disk.used_bytes), bytes(disk.limit_bytes)),
+            filled(Fill { used_bytes: disk.used_bytes, limit_bytes: disk.limit_bytes }),
             state.into(),
         ]
     };
@@ -146,7 +138,7 @@ fn of_tenants(tenants: &[TenantStatus]) -> Option<String> {
         bytes(used) + &quota.map_or(String::new(), |quota| format!(" of {}", bytes(quota)))
     };
     let row = |its: &TenantStatus| {
-        let hits = output::percent(its.hit_bytes, its.hit_bytes.saturating_add(its.miss_bytes));
+        let hits = percent(hit_share(its.hit_bytes, its.miss_bytes));
         [
             its.name.clone(),
             of(its.memory_bytes, its.memory_quota_bytes),
@@ -163,6 +155,7 @@ fn of_cluster(cluster: &ClusterStatus) -> String {
     let tasks = (!cluster.tasks.is_empty()).then(|| of_tasks(&cluster.tasks));
     let parts = [
         Some(of_nodes(&cluster.nodes)),
+        of_departures(&cluster.departures),
         of_tenants(&TenantStatus::summed(&cluster.nodes)),
         loops,
         tasks,
@@ -175,23 +168,32 @@ fn of_nodes(nodes: &[NodeStatus]) -> String {
         return "No node is attached. Mount with --coordinator to attach one.".into();
     }
     let row = |node: &NodeStatus| {
-        let [invariant, variant] = regions(node);
-        let of = |used, limit| format!("{} of {}", bytes(used), bytes(limit));
+        let [invariant, variant] = node.region_uses();
         [
             node.name.clone(),
-            of(invariant.memory_bytes + variant.memory_bytes, node.memory_limit_bytes),
-            of(invariant.disk_bytes + variant.disk_bytes, node.disk_limit_bytes),
+            filled(node.memory()),
+            filled(node.disk()),
             bytes(invariant.memory_bytes + invariant.disk_bytes),
             bytes(variant.memory_bytes + variant.disk_bytes),
             bytes(node.store_bytes_read),
-            format!("{} by {}", hit_rate(node), hit_path(node)),
+            format!("{} by {}", percent(node.hit_share()), hit_path(node)),
             format!("{:.2}", node.load),
-            state(node),
+            node.state(),
         ]
     };
     let header =
         ["NODE", "MEMORY", "DISK", "INVARIANT", "VARIANT", "FETCHED", "HITS", "LOAD", "STATE"];
     output::table(header, nodes.iter().map(row))
+}
+
+fn of_departures(departures: &[Departure]) -> Option<String> {
+    let row = |node: &Departure| {
+        let when =
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(node.millis));
+        [node.name.clone(), when.to_string(), node.state()]
+    };
+    (!departures.is_empty())
+        .then(|| output::table(["GONE", "SINCE", "STATE"], departures.iter().map(row)))
 }
 
 fn of_loops(loops: &[LoopStatus]) -> String {
@@ -226,7 +228,7 @@ fn of_tasks(tasks: &[TaskStatus]) -> String {
                 output::task_name(task),
                 task.node.clone(),
                 known(task.stages.last().map(|stage| stage.name.clone())),
-                known(task.progress.map(|part| format!("{:.0}%", part * 100.0))),
+                percent(task.progress),
                 known(task.seconds_left.map(|left| format!("{left:.0} s"))),
                 task.bottleneck.clone(),
                 format!("{:.2}", task.share),

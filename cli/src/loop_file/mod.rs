@@ -10,7 +10,7 @@ use std::str::FromStr;
 use memloop_proto::{CounterName, LoopOrder, LoopPath, LoopStep, LoopStop};
 use toml::{Spanned, Value};
 
-use self::schema::{Command, Counter, Loop, Step, Stop, Text, Versioned};
+use self::schema::{Command, Counter, Loop, Once, Step, Stop, Text, Versioned};
 use self::vars::Vars;
 use crate::Usage;
 use crate::text_file::TextFile;
@@ -43,7 +43,7 @@ fn as_text(value: &Value) -> Result<String, String> {
     match value {
         Value::String(text) => Ok(text.clone()),
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
-        other => Err(format!("write text or a number, not a {}", other.type_str())),
+        other => Err(format!("write text or a number; this is of the type {}", other.type_str())),
     }
 }
 
@@ -70,7 +70,6 @@ impl Reader<'_> {
         let iterations = "max_iterations must be a whole number of at least 1";
         let stem = self.file.path.file_stem().unwrap_or_default().to_string_lossy();
         Ok(LoopOrder {
-            version: VERSION as u32,
             name: name.as_deref().unwrap_or(&stem).into(),
             // Java's integers are signed.
             max_iterations: self.number(max_iterations, 1_i32, |&n| n >= 1, iterations)? as u32,
@@ -78,8 +77,38 @@ impl Reader<'_> {
             show_counters: show_counters.iter().map(counter_name).collect(),
             steps: step.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
             stop: stop.as_ref().map(|stop| self.stop(stop)).transpose()?,
+            must_converge: stop.as_ref().is_some_and(|stop| stop.get_ref().must_converge),
+            setup_step: self.declared.setup.as_ref().map(|once| self.setup(once)).transpose()?,
+            final_step: self
+                .declared
+                .r#final
+                .as_ref()
+                .map(|once| self.once("final", once))
+                .transpose()?,
             ..LoopOrder::default()
         })
+    }
+
+    fn once(&self, name: &str, once: &Once) -> Result<LoopStep, Usage> {
+        Ok(LoopStep {
+            name: name.into(),
+            origin: self.fault(&once.command, "").0,
+            command: self.command(&once.command)?,
+            inputs: self.paths(&once.inputs)?,
+            output: once.output.as_ref().map(|path| self.path(path)).transpose()?,
+            ..LoopStep::default()
+        })
+    }
+
+    fn setup(&self, once: &Once) -> Result<LoopStep, Usage> {
+        let step = self.once("setup", once)?;
+        let paths = step.inputs.iter().chain(&step.output).map(|its| &its.path);
+        if step.command.iter().chain(paths).any(|text| text.contains("{previous}")) {
+            return Err(
+                self.fault(&once.command, "[setup] is iteration 0, so it has no {previous}")
+            );
+        }
+        Ok(step)
     }
 
     fn step(&self, step: &Step) -> Result<LoopStep, Usage> {
@@ -100,7 +129,7 @@ impl Reader<'_> {
     }
 
     fn stop(&self, table: &Spanned<Stop>) -> Result<LoopStop, Usage> {
-        let Stop { step, distance, counter, command, threshold } = table.get_ref();
+        let Stop { step, distance, counter, command, threshold, .. } = table.get_ref();
         let kinds = [distance.is_some(), counter.is_some(), command.is_some()];
         if kinds.iter().filter(|&&given| given).count() != 1 {
             return Err(self.fault(table, "[stop] needs one of distance, counter and command"));
@@ -208,6 +237,14 @@ mod tests {
             (format!("version = 1\n{STEP}{STEP}"), "l.toml:6: two steps are named 'a'"),
             (format!("version = 1\n{STEP}output = '{{iter}}'"), "l.toml:5: unknown placeholder"),
             (format!("version = 1\nmax_iterations = 0\n{STEP}"), "l.toml:2: max_iterations must"),
+            (
+                format!("version = 1\n{STEP}[setup]\ncommand = 'a {{previous}}'"),
+                "l.toml:6: [setup] is",
+            ),
+            (
+                format!("version = 1\n{STEP}[final]\noutput = 'a'"),
+                "l.toml:5: missing field `command`",
+            ),
             (format!("version = 1\n{STEP}[stop]\ndistance = 'sum'"), "l.toml:5: [stop] needs max_"),
             (
                 format!("version = 1\nmax_iterations = 2\n{STEP}[stop]"),

@@ -30,6 +30,18 @@ pub struct Loop {
     #[serde(default)]
     pub step: Vec<Step>,
     pub stop: Option<Spanned<Stop>>,
+    pub setup: Option<Once>,
+    pub r#final: Option<Once>,
+}
+
+/// A step before the first iteration, or after the last.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Once {
+    pub command: Spanned<Command>,
+    #[serde(default)]
+    pub inputs: Vec<Text>,
+    pub output: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -64,6 +76,8 @@ pub struct Stop {
     pub command: Option<Spanned<Command>>,
     /// A number, or a placeholder for one.
     pub threshold: Option<Spanned<Value>>,
+    #[serde(default)]
+    pub must_converge: bool,
 }
 
 #[derive(Deserialize)]

@@ -113,6 +113,10 @@ impl Flow {
         self.runs.get(&self.last).is_none_or(|run| run.state != State::Running)
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.runs.get(&self.last).is_some_and(|run| run.state == State::Failed)
+    }
+
     /// Not every end is told, so a job also counts as over once its step has run twice more.
     fn is_over(&self, number: Number) -> bool {
         self.runs.get(&number).is_none_or(|run| {

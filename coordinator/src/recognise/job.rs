@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
-use memloop_proto::{BadKey, ContentKey, JobFile, JobSubmission};
+use memloop_proto::{BadKey, ContentKey, JobFile, JobOutcome, JobSubmission};
+use memloop_text::cut;
 
 /// Of one job's input, and of its output.
 pub const MOST_FILES: usize = 10_000;
 const LONGEST_NAME: usize = 100;
 const LONGEST_PATH: usize = 1000;
+
+#[derive(Clone, Copy)]
+pub struct File {
+    pub key: ContentKey,
+    pub partition: Option<u32>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -16,21 +23,14 @@ pub enum State {
     Failed,
 }
 
-impl State {
-    /// A state that this version does not know is no end.
-    pub fn named(name: &str) -> Self {
-        match name {
-            "succeeded" => State::Succeeded,
-            "failed" => State::Failed,
-            _ => State::Running,
+impl From<JobOutcome> for State {
+    fn from(outcome: JobOutcome) -> Self {
+        match outcome {
+            JobOutcome::Running | JobOutcome::Unknown => State::Running,
+            JobOutcome::Succeeded => State::Succeeded,
+            JobOutcome::Failed | JobOutcome::Killed => State::Failed,
         }
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct File {
-    pub key: ContentKey,
-    pub partition: Option<u32>,
 }
 
 pub struct Directory {
@@ -49,10 +49,6 @@ pub struct Job {
     pub output: String,
     pub reducers: usize,
     pub lease: Duration,
-}
-
-fn cut(text: &str, most: usize) -> String {
-    text.chars().take(most).collect()
 }
 
 pub fn parse_files(files: &[JobFile]) -> Result<Vec<File>, BadKey> {

@@ -17,7 +17,9 @@ use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use lru::LruCache;
-use memloop_proto::{BadKey, ContentKey, JobProgress, JobSubmission, LoopStatus, Placement};
+use memloop_proto::{
+    BadKey, ContentKey, JobOutcome, JobProgress, JobSubmission, LoopStatus, Placement,
+};
 
 use self::job::{Job, State};
 use self::program::Program;
@@ -106,7 +108,7 @@ impl Recogniser {
     ) -> Result<(), BadKey> {
         let written = job::parse_files(&said.written)?;
         self.note_alive(&said.job, now);
-        let state = State::named(&said.state);
+        let state = State::from(JobOutcome::named(&said.state));
         if state != State::Running
             && let Some(&id) = self.program_of_job.peek(&said.job)
             && let Some(program) = self.programs.get_mut(&id)
@@ -115,6 +117,11 @@ impl Recogniser {
             self.settle(id);
         }
         Ok(())
+    }
+
+    /// The id that a job's program has as a loop, and the iteration that it is in.
+    pub fn program_of(&self, job: &str) -> Option<(String, u32)> {
+        Some(self.programs.get(self.program_of_job.peek(job)?)?.position())
     }
 
     /// Takes any sign that a job runs.
@@ -161,7 +168,7 @@ impl Recogniser {
         let among = self.programs.iter().filter(|&(&id, it)| id != spared && is_among(it));
         let least = among.map(|(&id, it)| (it.is_holding(), it.lease.last_sign(), id)).min();
         let forgotten = least.and_then(|(.., id)| self.programs.remove(&id));
-        if let Some(status) = forgotten.and_then(|program| program.status()) {
+        if let Some(status) = forgotten.and_then(|program| program.last_status()) {
             self.change.get_or_insert_default().ended.push(status);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use memloop_proto::{IterationStatus, LoopStatus, Placement};
+use memloop_proto::{ContentKey, IterationStatus, LoopOutcome, LoopStatus, Placement};
 
 use super::WriterOf;
 use super::flow::{Flow, Written};
@@ -17,6 +17,10 @@ pub struct Program {
     pub user: String,
     pub flow: Flow,
     pub lease: Lease,
+    /// A digest of its first job's id.
+    id: ContentKey,
+    /// That of its latest job.
+    output: String,
     has_lapsed: bool,
     /// That of the first job to repeat a step.
     name: String,
@@ -33,6 +37,8 @@ impl Program {
             user: first.user.clone(),
             flow: Flow::default(),
             lease: Lease::new(now),
+            id: ContentKey::of(&first.id),
+            output: String::new(),
             has_lapsed: false,
             name: String::new(),
             iteration: 1,
@@ -50,6 +56,7 @@ impl Program {
     pub fn submit(&mut self, job: &Job, writer_of: WriterOf, now: Instant) {
         self.renew(now);
         self.lease.begin_job(job.lease);
+        self.output.clone_from(&job.output);
         if self.flow.runs_of(&job.step) >= self.iteration {
             self.begin_iteration(job, now);
         }
@@ -110,9 +117,20 @@ impl Program {
         if !self.lease.has_lapsed(now) {
             return None;
         }
-        let status = self.status();
+        let status = self.last_status();
         self.has_lapsed = true;
         status
+    }
+
+    pub fn position(&self) -> (String, u32) {
+        (self.id.to_string(), self.iteration)
+    }
+
+    /// Nobody says how such a loop ends, but its last job may have failed.
+    pub fn last_status(&self) -> Option<LoopStatus> {
+        let end = if self.flow.has_failed() { LoopOutcome::Failed } else { LoopOutcome::Ended };
+        let fault = if self.flow.has_failed() { "its last job failed, or was killed" } else { "" };
+        Some(LoopStatus { outcome: end.name().into(), fault: fault.into(), ..self.status()? })
     }
 
     /// `None` unless it is holding.
@@ -126,9 +144,14 @@ impl Program {
                 invariant_files: held.invariant.len() as u64,
                 dependent_files: held.dependent.len() as u64,
                 iterations: self.finished.iter().copied().collect(),
-                threshold: None,
+                id: self.id.to_string(),
+                outcome: LoopOutcome::Running.name().into(),
+                output: self.output.clone(),
+                last_millis: crate::epoch_millis()
+                    .saturating_sub(self.lease.last_sign().elapsed().as_millis() as u64),
                 recognised: true,
                 user: self.user.clone(),
+                ..LoopStatus::default()
             }
         })
     }

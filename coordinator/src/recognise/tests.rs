@@ -77,7 +77,12 @@ impl World {
     }
 
     fn tell(&mut self, job: &JobSubmission, state: &str, written: Vec<JobFile>) {
-        let said = JobProgress { job: job.job.clone(), state: state.into(), written };
+        let said = JobProgress {
+            job: job.job.clone(),
+            state: state.into(),
+            written,
+            ..JobProgress::default()
+        };
         self.recogniser.progress(&said, &|key| self.writers.get(&key).cloned(), self.now).unwrap();
         self.pass_on();
     }

@@ -158,7 +158,8 @@ impl Keeper {
             portions: vec![Portion { split: Some(split.into()), bytes }],
             replica_hosts: Vec::new(),
         });
-        let placed = cluster.place(&PlaceRequest { work: work.collect(), eligible: Vec::new() });
+        let placed =
+            cluster.place(&PlaceRequest { work: work.collect(), ..PlaceRequest::default() });
         let placed = missing.into_iter().zip(placed.unwrap_or_default().placements);
         let orders = placed.map(|((split, info, bytes), to)| {
             (

@@ -47,7 +47,7 @@ impl Accounts {
             );
             let is_short = [&read.job, &read.outcome, key].iter().all(|t| t.len() <= LONGEST_TEXT);
             if is_short && !read.job.is_empty() && waiting.len() < MOST_WAITING {
-                waiting.push(read);
+                waiting.push(Read { user: memloop_text::cut(&read.user, LONGEST_TEXT), ..read });
                 self.cache.report_signal().notify_one();
             }
         }

@@ -174,8 +174,10 @@ impl Streams<'_> {
         };
         let job = wanted.reading.job.unwrap_or_default().to_owned();
         let (split, outcome) = (ticket.split.clone(), ticket.outcome.clone());
-        self.accounts
-            .add_reads(wanted.reading.origin.owner, [Read { job, split, outcome, bytes: 0 }]);
+        self.accounts.add_reads(
+            wanted.reading.origin.owner,
+            [Read { job, split, outcome, ..Read::default() }],
+        );
         (ticket, purpose)
     }
 }

@@ -1,59 +1,25 @@
 //! `memloop compare`.
 
+mod inspection;
 mod own_pools;
 mod printed;
+mod report;
 mod setups;
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde::Serialize;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use memloop_proto::Sources;
 
-use self::own_pools::{Ids, OwnPools};
+use self::inspection::Verdict;
+use self::own_pools::OwnPools;
 use self::printed::Printed;
+use self::report::{Comparison, Run};
 use self::setups::{Setups, name_of};
 use crate::args::CompareArgs;
 use crate::nodes::Coordinator;
-use crate::output::{self, bytes, or_dash};
-
-#[derive(Serialize)]
-struct Run {
-    name: String,
-    seconds: f64,
-    applications: Vec<String>,
-    /// Those that were started for the run, and stopped after it.
-    pools: Ids,
-    /// Null if neither the command nor a node has said.
-    hdfs_bytes: Option<u64>,
-    cache_bytes: u64,
-}
-
-#[derive(Serialize)]
-struct Side {
-    median_seconds: f64,
-    least_seconds: f64,
-    most_seconds: f64,
-    runs: Vec<Run>,
-}
-
-#[derive(Serialize)]
-struct Comparison {
-    off: Side,
-    on: Side,
-    /// Of the medians.
-    speedup: f64,
-}
-
-impl Side {
-    fn of(runs: Vec<Run>) -> Self {
-        let mut times: Vec<_> = runs.iter().map(|run| run.seconds).collect();
-        times.sort_by(f64::total_cmp);
-        let last = times.len() - 1;
-        let median_seconds = times[last / 2].midpoint(times[times.len() / 2]);
-        Side { median_seconds, least_seconds: times[0], most_seconds: times[last], runs }
-    }
-}
+use crate::output;
 
 /// Runs a command to its end with its output held back, and shows the end of that if it fails.
 async fn finish(mut command: Command, advice: &str) -> Result<Printed> {
@@ -85,7 +51,9 @@ async fn measure(
         shell.arg("-c").arg(before);
         finish(shell, " in --before").await?;
     }
-    let words: Vec<_> = args.command.iter().map(|word| word.replace("{run}", &name)).collect();
+    let named =
+        |words: &[String]| Vec::from_iter(words.iter().map(|word| word.replace("{run}", &name)));
+    let words = named(&args.command);
     let mut command = setups.command(&words[0], is_on);
     command.args(&words[1..]);
     let advice = format!(
@@ -101,47 +69,43 @@ async fn measure(
     let (pools, others) = own_pools.end_run(setups).await?;
     printed.leave_out(pools.union(&others));
 
-    let (mut cache_bytes, mut missed) = (0, None);
-    for application in &printed.applications {
-        if let Some(total) = coordinator.explain(application).await?.total {
-            cache_bytes += total.hit_bytes();
-            *missed.get_or_insert(0) += total.miss_bytes();
+    let applications = Vec::from_iter(printed.applications);
+    let mut total = None::<Sources>;
+    for application in &applications {
+        if let Some(more) = coordinator.explain(application).await?.total {
+            total.get_or_insert_default().add_all(more);
         }
     }
-    if is_on && missed.is_none() {
+    if is_on && total.is_none() {
         output::say(format_args!(
             "no node has told of a read in {name}; `memloop doctor` may say why"
         ));
     }
-    let (applications, hdfs_bytes) =
-        (Vec::from_iter(printed.applications), printed.hdfs_bytes_read.or(missed));
-    Ok(Run { name, seconds, applications, pools, hdfs_bytes, cache_bytes })
-}
-
-fn for_people(Comparison { off, on, speedup }: &Comparison) -> String {
-    let row = |run: &Run| {
-        let hdfs = or_dash(run.hdfs_bytes.map(bytes).unwrap_or_default());
-        [run.name.clone(), format!("{:.1} s", run.seconds), hdfs, bytes(run.cache_bytes)]
-    };
-    let in_turn = off.runs.iter().zip(&on.runs).flat_map(|(off, on)| [row(off), row(on)]);
-    let times = |side: &Side| {
-        format!(
-            "{:.1} s ({:.1} to {:.1})",
-            side.median_seconds, side.least_seconds, side.most_seconds
-        )
-    };
-    let overlaps = on.least_seconds <= off.most_seconds && off.least_seconds <= on.most_seconds;
-    let doubt = match off.runs.len() {
-        1 => " One run each way shows no spread, and the cache may have been cold.",
-        _ if overlaps => " The ranges overlap, so that may be noise.",
-        _ => "",
-    };
-    format!(
-        "{}\n\nMedian off {}, on {}: {speedup:.2} times as fast with MemLoop.{doubt}",
-        output::table(["RUN", "TIME", "FROM HDFS", "FROM THE CACHE"], in_turn),
-        times(off),
-        times(on)
-    )
+    let mut hdfs_bytes = printed.hdfs_bytes_read;
+    if printed.counted_jobs < applications.len() {
+        match inspection::hdfs_bytes_read(setups, &applications).await {
+            Ok(counted) => hdfs_bytes = counted.or(hdfs_bytes),
+            Err(error) => {
+                output::say(format_args!("some counters of {name} are missing: {error:#}"))
+            }
+        }
+    }
+    let outputs = inspection::outputs(setups, &named(&args.same_output)).await?;
+    let (hdfs_bytes, total) =
+        (hdfs_bytes.or(total.map(Sources::miss_bytes)), total.unwrap_or_default());
+    let (cache_bytes, hit_share, locality) =
+        (total.hit_bytes(), total.hit_share(), total.locality());
+    Ok(Run {
+        name,
+        seconds,
+        applications,
+        pools,
+        hdfs_bytes,
+        cache_bytes,
+        hit_share,
+        locality,
+        outputs,
+    })
 }
 
 /// A pool is used only if it can be stopped again.
@@ -203,7 +167,8 @@ pub async fn run(args: CompareArgs) -> Result<()> {
         output::say(format_args!("{error:#}"));
     }
     outcome?;
-    let [off, on] = runs.map(Side::of);
-    let speedup = off.median_seconds / on.median_seconds;
-    output::report(args.json, &Comparison { off, on, speedup }, for_people)
+    let comparison = Comparison::of(runs);
+    output::report(args.json, &comparison, Comparison::for_people)?;
+    ensure!(comparison.outputs.is_none_or(Verdict::is_sound), "the runs' outputs are not the same");
+    Ok(())
 }

@@ -13,6 +13,8 @@ pub struct Printed {
     pub applications: BTreeSet<String>,
     /// From MapReduce's counters, if they were printed.
     pub hdfs_bytes_read: Option<u64>,
+    /// How many jobs that covers.
+    pub counted_jobs: usize,
     pub last_lines: VecDeque<String>,
 }
 
@@ -38,6 +40,7 @@ impl Printed {
         self.applications.extend(words.filter_map(|word| units::job(word).ok()).filter(is_id));
         let count = line.strip_prefix("HDFS: Number of bytes read=");
         if let Some(count) = count.and_then(|count| count.parse::<u64>().ok()) {
+            self.counted_jobs += 1;
             self.hdfs_bytes_read = Some(count.saturating_add(self.hdfs_bytes_read.unwrap_or(0)));
         }
         self.last_lines.push_back(line.to_owned());

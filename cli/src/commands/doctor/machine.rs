@@ -48,9 +48,8 @@ pub async fn examine(args: &DoctorArgs) -> anyhow::Result<Vec<Finding>> {
 
 fn mount(status: &NodeStatus) -> Finding {
     let at = &status.mountpoint;
-    if !status.disk_fault.is_empty() {
-        let health = if status.disk_is_suspect { "suspect" } else { "out of use" };
-        let detail = format!("the disk tier of {at} is {health}: {}", status.disk_fault);
+    if let Some(trouble) = status.disk_trouble() {
+        let detail = format!("the disk tier of {at} is {trouble}");
         MOUNT.fail(detail, "mend the disk; if it is full, leave room on it for all of --disk")
     } else if status.bypassed {
         MOUNT.warn(format_args!("{at} is bypassed"), "memloop bypass off")
