@@ -17,6 +17,15 @@ def counter(iteration, name, step=0):
     return sum(count["value"] for count in counters if count["name"] == name)
 
 
+def step(name, command="touch ran", **keys):
+    keys = {"name": name, "command": command, **keys}
+    return "[[step]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+
+
+def wait_for(name):
+    return f"for _ in $(seq 1200); do [ -e {name} ] || sleep 0.05; done; test -e {name}"
+
+
 def example(name, *arguments):
     return ("hadoop", "jar", EXAMPLES_JAR, name, *arguments, "--json")
 

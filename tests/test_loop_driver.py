@@ -11,6 +11,7 @@ import pytest
 
 from localcluster.client import finish
 from localcluster.programs import yarn
+from loops import step, wait_for
 from support import MIB, eventually, noise
 
 
@@ -20,15 +21,6 @@ def data(cluster, home, local):
     path = cluster.spec.mountpoint("worker1") / "data" / home.lstrip("/")
     (local / "data").symlink_to(path)
     return path
-
-
-def step(name, command="touch ran", **keys):
-    keys = {"name": name, "command": command, **keys}
-    return "[[step]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-
-
-def wait_for(name):
-    return f"for _ in $(seq 1200); do [ -e {name} ] || sleep 0.05; done; test -e {name}"
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,15 @@ def test_pagerank_of_untidy_edge_lists_shuffles_them_once(client, home):
     assert "Skipped 2 malformed line(s)" in run.stderr
     assert second["steps"][0]["shuffled_bytes"] < 0.1 * first["steps"][0]["shuffled_bytes"]
     assert (second["hit_share"], second["locality"], second["notes"]) == (1, 1, [])
+    inputs = [client.uri(f"{home}/{name}") for name in ("in", "out/ranks/0")]
+    # The first join's reducers have read back the partitions that they stored, which is no hit.
+    size = sum(row["bytes"] for row in client.memloop("ls", *inputs)["files"])
+    assert client.memloop("explain", first["jobs"][0])["bytes"] == pytest.approx(size, rel=0.05)
+    for done in (*first["steps"], *second["steps"]):
+        [job] = done["jobs"]
+        report = client.memloop("explain", job)
+        assert (report["hit_share"], report["locality"]) == (done["hit_share"], done["locality"])
+    assert (second["result"], len(second["jobs"])) == (client.uri(f"{home}/out/ranks/2"), 2)
     assert [counter(second, "REDUCES_ON_CACHED_NODE", step) for step in (0, 1)] == [2, 2]
     assert counter(second, "MAPS_SKIPPED") == counter(second, "MALFORMED") == 2
     assert client.names(f"{home}/out/ranks") == ["0", "2"]

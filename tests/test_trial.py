@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 import sites
-from jobs import counts, example, prose
+from jobs import counts, example, in_mount, prose
 from localcluster.client import Run
 from localcluster.spec import ADAPTER_JAR, MEMLOOP
+from loops import jar_of
 from support import MIB, eventually, memloop
 
 
@@ -128,9 +129,11 @@ def test_compare_runs_a_job_off_and_on_in_turn(cluster, client, site, home):
     client.memloop("pool", "stop")
     client.put(f"{home}/in", text := prose(MIB))
     flags = ["--runs=2", "--json", "--mountpoint", cluster.spec.mountpoint("${env.NM_HOST}")]
+    flags.append(f"--same-output={home}/{{run}}")
     job = example(client, "wordcount", f"{home}/in", f"{home}/{{run}}")
     found = json.loads(subprocess.check_output([MEMLOOP, "compare", *flags, "--", *job], env=site))
     off, on = found["off"], found["on"]
+    assert (found["outputs"], [run["hit_share"] for run in on["runs"]]) == ("same", [0, 1])
     assert [run["cache_bytes"] for run in off["runs"]] == [0, 0]
     assert min(run["hdfs_bytes"] for run in [*off["runs"], on["runs"][0]]) >= len(text)
     assert on["runs"][1]["cache_bytes"] >= len(text) > 10 * on["runs"][1]["hdfs_bytes"]
@@ -179,3 +182,37 @@ def test_a_pool_is_listed_outlives_a_comparison_and_is_stopped(client, home):
 def test_compare_stops_at_a_failure_and_shows_why(cluster):
     said = memloop("compare", "--", "sh", "-c", "echo in {run}; exit 3", env=cluster.env, status=1)
     assert "| in off-1" in said.stderr and "on-1" not in said.stderr
+
+
+def test_compare_fails_if_the_outputs_differ(cluster, local):
+    command = ["sh", "-c", f"echo {{run}} > {local}/out"]
+    flags = ["--runs=1", "--no-pool", f"--same-output=file://{local}/out"]
+    assert "DIFFER" in memloop("compare", *flags, "--", *command, env=cluster.env, status=1).stdout
+
+
+@pytest.mark.soak
+def test_compare_finds_the_bytes_of_a_client_that_prints_no_counters(client, home):
+    client.put(f"{home}/in", text := prose(MIB))
+    job = shlex.join(example(client, "wordcount", f"{home}/in", f"{home}/{{run}}"))
+    compared = client.run(
+        "memloop", "compare", "--runs=1", "--json", "--", "sh", "-c", f"{job} 2>&1 | grep job_"
+    )
+    [off], [on] = (json.loads(compared.stdout)[side]["runs"] for side in ("off", "on"))
+    assert off["hdfs_bytes"] == pytest.approx(len(text), rel=0.01)
+    assert on["hdfs_bytes"] == pytest.approx(len(text), rel=0.01)
+
+
+def test_a_side_file_is_no_reason_to_wait_longer(cluster, client, home):
+    for name, worker in {"in/a": "worker1", "in/b": "worker2", "side": "worker1"}.items():
+        client.put(f"{home}/{name}", b"x\n" * 1000)
+        client.memloop("warm", in_mount(cluster, worker, f"{home}/{name}"))
+    jar = jar_of("SideFileJob", cluster.spec.root), "io.memloop.examples.SideFileJob"
+    paths = [f"{home}/{name}" for name in ("in", "side", "out")]
+    run = client.run("hadoop", "jar", *jar, "-Dmemloop.placement.wait=60s", *paths)
+    job = re.search(r"Running job: (\S+)", run.stderr)[1]
+    report = client.memloop("explain", job)
+    assert (report["total"]["shared_bytes"], report["total"]["misplaced_bytes"]) == (2000, 0)
+    assert (report["hit_share"], report["locality"]) == (0.75, 1)
+    assert (report["name"], report["outcome"], bool(report["pool"])) == ("side", "succeeded", True)
+    words = client.run("memloop", "explain", job).stdout
+    assert "side file" in words and "placement.wait" not in words

@@ -19,11 +19,13 @@ final class Account {
 
   private final Mount mount;
   private final String job;
+  private final String user;
   private final Map<String, Read> entries = new HashMap<>();
 
-  Account(Mount mount, String job) {
+  Account(Mount mount, String job, String user) {
     this.mount = mount;
     this.job = job;
+    this.user = user;
   }
 
   /**
@@ -33,7 +35,9 @@ final class Account {
     String outcome = ticket.outcome.isEmpty() ? "bypassed" : ticket.outcome;
     Read entry = entries.computeIfAbsent(outcome + ticket.start, absent -> new Read());
     entry.job = job;
+    entry.user = user;
     entry.split = ticket.split;
+    entry.splitBytes = ticket.end - ticket.start;
     entry.outcome = outcome;
     return entry;
   }

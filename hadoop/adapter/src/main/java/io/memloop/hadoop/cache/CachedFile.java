@@ -37,6 +37,11 @@ final class CachedFile {
     Provenance provenance;
 
     String job;
+    String user;
+
+    /** False for a {@link ReadBack}. */
+    boolean isCounted;
+
     long length;
     FileSystem.Statistics hdfsStatistics;
   }
@@ -74,7 +79,7 @@ final class CachedFile {
     this.version = version;
     this.positioned = positioned;
     this.inOrder = inOrder;
-    account = new Account(version.mount, version.job);
+    account = new Account(version.mount, version.job, version.user);
   }
 
   /** Whether it is in the split that has this position. */
@@ -106,12 +111,19 @@ final class CachedFile {
   private void tally(int fresh) {
     long count = (long) fresh + untallied;
     untallied = 0;
-    source.add(count);
-    entry.bytes += count;
-    if (variant) {
+    count(source, count);
+    if (variant && version.isCounted) {
       Tally.VARIANT.add(count);
     } else if (source == Tally.HDFS) {
       version.hdfsStatistics.incrementBytesRead(count);
+    }
+  }
+
+  /** The job's counters and the node's account get the same bytes. */
+  private void count(Tally from, long bytes) {
+    if (version.isCounted) {
+      from.add(bytes);
+      entry.bytes += bytes;
     }
   }
 
@@ -145,8 +157,7 @@ final class CachedFile {
   private int fromHdfs(long position, ByteBuffer into) throws IOException {
     int count = (inOrder == null ? positioned : inOrder).read(position, into);
     uncached -= count;
-    Tally.HDFS.add(count);
-    entry.bytes += count;
+    count(Tally.HDFS, count);
     if (handIn != null
         && !(version.provenance.vouchesForLastRead(position)
             && handIn.add(position, into, count))) {

@@ -50,7 +50,7 @@ public final class Locations {
 
   /** Changes the locations that were added, in place. */
   public void redirect(Coordinator coordinator) throws IOException {
-    List<Placement> placements = coordinator.place(work, Collections.emptyList());
+    List<Placement> placements = coordinator.place(work, Collections.emptyList(), "");
     Replicas replicas = new Replicas();
     for (BlockLocation block : blocks) {
       replicas.learn(block);

@@ -143,6 +143,8 @@ public final class Streams {
     CachedFile.Version version = new CachedFile.Version();
     version.mount = mount;
     version.job = job;
+    version.user = user;
+    version.isCounted = !ReadBack.isOpening();
     version.length = hdfs.getFileLength();
     version.isOpened = answer != null && answer.key.equals(key);
     version.reference = answer == null || version.isOpened ? reference(path, key) : null;

@@ -31,12 +31,12 @@ public final class Digest {
   }
 
   /** Hadoop's own formats each byte apart, which is slow for a job's thousand settings. */
-  private static String hex(byte[] digest) {
+  public static String hex(byte[] digest) {
     ByteBuffer bits = ByteBuffer.wrap(digest);
     return new UUID(bits.getLong(), bits.getLong()).toString().replace("-", "");
   }
 
-  private static MessageDigest sha256() {
+  public static MessageDigest sha256() {
     try {
       return MessageDigest.getInstance("SHA-256");
     } catch (NoSuchAlgorithmException e) {

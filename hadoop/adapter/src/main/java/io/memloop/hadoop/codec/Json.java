@@ -3,6 +3,7 @@ package io.memloop.hadoop.codec;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -75,6 +76,16 @@ public final class Json {
 
   public byte[] toBytes() throws IOException {
     return CODEC.toBytes(fields);
+  }
+
+  /** On one line. */
+  @Override
+  public String toString() {
+    try {
+      return new String(toBytes(), StandardCharsets.UTF_8);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** With every other character escaped, so that it means the same in any locale. */

@@ -77,6 +77,8 @@ public final class Messages {
     public Split split;
     public String outcome = "";
     public long bytes;
+    public long splitBytes;
+    public String user = "";
   }
 
   public static final class MapReport {
@@ -119,6 +121,7 @@ public final class Messages {
   public static final class PlaceRequest {
     public List<Work> work = new ArrayList<>();
     public List<String> eligible = new ArrayList<>();
+    public String job = "";
   }
 
   public static final class Work {
@@ -151,6 +154,12 @@ public final class Messages {
     public List<String> keep = new ArrayList<>();
     public List<IterationStatus> iterations = new ArrayList<>();
     public Double threshold;
+    public String user = "";
+    public String tag = "";
+    public int maxIterations;
+    public String output = "";
+    public String outcome = "";
+    public String fault = "";
   }
 
   public static final class IterationStatus {
@@ -199,6 +208,20 @@ public final class Messages {
     public String job = "";
     public String state = "";
     public List<JobFile> written = new ArrayList<>();
+    public String name = "";
+    public String user = "";
+    public String pool = "";
+    public String loopTag = "";
+  }
+
+  public static final class JobRef {
+    public String job = "";
+  }
+
+  public static final class JobReport {
+    public long bytes;
+    public Double hitShare;
+    public Double locality;
   }
 
   public static final class JobAdvice {
@@ -227,6 +250,13 @@ public final class Messages {
     public boolean resume;
     public boolean dryRun;
     public boolean json;
+    public LoopStep setupStep;
+    public LoopStep finalStep;
+    public boolean mustConverge;
+    public String logDir = "";
+    public long logLimit;
+    public boolean follow;
+    public String summary = "";
   }
 
   public static final class LoopStep {

@@ -1,11 +1,14 @@
 package io.memloop.hadoop.coordinator;
 
 import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.Recognition;
 import io.memloop.hadoop.conf.Settings;
 import io.memloop.hadoop.contract.Binder;
 import io.memloop.hadoop.contract.Messages.Empty;
 import io.memloop.hadoop.contract.Messages.JobAdvice;
 import io.memloop.hadoop.contract.Messages.JobProgress;
+import io.memloop.hadoop.contract.Messages.JobRef;
+import io.memloop.hadoop.contract.Messages.JobReport;
 import io.memloop.hadoop.contract.Messages.JobSubmission;
 import io.memloop.hadoop.contract.Messages.LoopDeclaration;
 import io.memloop.hadoop.contract.Messages.PlaceAnswer;
@@ -24,6 +27,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
 import javax.net.ssl.HttpsURLConnection;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.util.LimitInputStream;
@@ -57,9 +61,13 @@ public final class Coordinator {
         (int) Math.min(Integer.MAX_VALUE, Math.max(1, Settings.coordinatorTimeoutMillis(conf)));
   }
 
-  /** The scheduler's answer for each piece of work; none if there is no answer. */
-  public List<Placement> place(List<Work> work, Collection<String> eligibleHosts) {
+  /**
+   * The scheduler's answer for each piece of work; none if there is no answer. {@code job} is empty
+   * unless its master will follow the answer.
+   */
+  public List<Placement> place(List<Work> work, Collection<String> eligibleHosts, String job) {
     PlaceRequest request = new PlaceRequest();
+    request.job = job;
     work.forEach(item -> request.work.add(item.toMessage()));
     request.eligible.addAll(eligibleHosts);
     return work.isEmpty()
@@ -94,19 +102,24 @@ public final class Coordinator {
   }
 
   public Optional<JobAdvice> submit(JobSubmission job) {
-    return postQuietly("/v1/jobs", job);
+    return postQuietly("/v1/jobs", job, JobAdvice.class);
   }
 
   public Optional<JobAdvice> tell(JobProgress progress) {
-    return postQuietly("/v1/progress", progress);
+    return postQuietly("/v1/progress", progress, JobAdvice.class);
+  }
+
+  /** What these jobs have read together, as {@code memloop explain} has it. */
+  public Optional<JobReport> explain(Collection<String> jobIds) {
+    JobRef jobs = new JobRef();
+    jobs.job = jobIds.stream().map(Recognition::nameOf).collect(Collectors.joining(","));
+    return jobIds.isEmpty() ? Optional.empty() : postQuietly("/v1/explain", jobs, JobReport.class);
   }
 
   /** A failure pauses no other kind of call. */
-  private Optional<JobAdvice> postQuietly(String route, Object request) {
+  private <T> Optional<T> postQuietly(String route, Object request, Class<T> type) {
     try {
-      return takesJobs()
-          ? Optional.of(exchange(route, request, JobAdvice.class))
-          : Optional.empty();
+      return takesJobs() ? Optional.of(exchange(route, request, type)) : Optional.empty();
     } catch (IOException | IllegalArgumentException e) {
       JOBS_FAILED_AT.put(address, System.nanoTime());
       LOG.debug("MemLoop's coordinator at {} has not taken word of a job", address, e);

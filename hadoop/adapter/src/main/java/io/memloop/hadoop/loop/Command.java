@@ -2,7 +2,7 @@ package io.memloop.hadoop.loop;
 
 import java.io.File;
 import java.io.IOException;
-import java.io.RandomAccessFile;
+import java.lang.ProcessBuilder.Redirect;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.ArrayList;
@@ -14,7 +14,6 @@ import java.util.concurrent.TimeUnit;
 /** A program and its arguments, with placeholders. Whatever it starts ends with the driver. */
 final class Command {
   private static final long POLL_MILLIS = 20;
-  private static final int TAIL_BYTES = 2000;
 
   /**
    * Runs the command in a process group of its own, which is ended when standard input closes. The
@@ -61,59 +60,50 @@ final class Command {
     return script.append('\n').toString().getBytes(StandardCharsets.UTF_8);
   }
 
-  /** Returns the end of its standard output. Its messages are kept only if it fails. */
-  String run(int iteration, Map<String, String> environment, CountDownLatch stop)
+  /** Its standard error goes to {@code messages}, which may be the same log as {@code output}. */
+  void run(
+      int iteration,
+      Map<String, String> environment,
+      CountDownLatch stop,
+      StepLog output,
+      StepLog messages)
       throws IOException, InterruptedException {
     File script = Files.createTempFile("memloop-step-", ".sh").toFile();
-    File output = Files.createTempFile("memloop-step-", ".out").toFile();
-    File log = Files.createTempFile("memloop-step-", ".log").toFile();
-    boolean keepLog = false;
     try {
       Files.write(script.toPath(), script(iteration));
       ProcessBuilder builder =
           new ProcessBuilder("setsid", "-w", "sh", "-c", LEASH, "sh", script.getAbsolutePath())
-              .directory(directory);
+              .directory(directory)
+              .redirectOutput(Redirect.appendTo(output.path.toFile()))
+              .redirectError(Redirect.appendTo(messages.path.toFile()));
       // A null value removes the variable.
       restored.forEach((name, value) -> builder.environment().compute(name, (same, own) -> value));
       builder.environment().putAll(environment);
-      Process process = builder.redirectOutput(output).redirectError(log).start();
+      Process process = builder.start();
       try {
         while (!process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
           if (stop.getCount() == 0) {
             throw new IOException("it was stopped");
           }
+          output.poll();
+          messages.poll();
         }
       } finally {
         process.getOutputStream().close();
         process.waitFor();
       }
-      keepLog = process.exitValue() != 0;
-      if (keepLog) {
+      if (process.exitValue() != 0) {
         throw new IOException(
             "its command ended with status "
                 + process.exitValue()
                 + ". Its messages are in "
-                + log
+                + messages.path
                 + ", and end:\n"
-                + tailOf(output)
-                + tailOf(log));
+                + (output == messages ? "" : output.tail())
+                + messages.tail());
       }
-      return tailOf(output);
     } finally {
       Files.delete(script.toPath());
-      Files.delete(output.toPath());
-      if (!keepLog) {
-        Files.delete(log.toPath());
-      }
-    }
-  }
-
-  private static String tailOf(File file) throws IOException {
-    try (RandomAccessFile in = new RandomAccessFile(file, "r")) {
-      byte[] tail = new byte[(int) Math.min(TAIL_BYTES, in.length())];
-      in.seek(in.length() - tail.length);
-      in.readFully(tail);
-      return new String(tail, StandardCharsets.UTF_8);
     }
   }
 }

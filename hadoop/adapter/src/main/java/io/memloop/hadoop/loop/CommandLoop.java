@@ -9,10 +9,13 @@ import io.memloop.hadoop.contract.Messages.LoopStep;
 import io.memloop.hadoop.contract.Messages.LoopStop;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.util.ShutdownHookManager;
@@ -22,7 +25,7 @@ import org.apache.hadoop.util.ShutdownHookManager;
  * on standard input. One driver so serves both ways of declaring a loop.
  */
 public final class CommandLoop {
-  private static final int VERSION = 1;
+  private static final int LATEST_VERSION = 2;
 
   private CommandLoop() {}
 
@@ -32,26 +35,48 @@ public final class CommandLoop {
     } catch (IOException | IllegalArgumentException e) {
       if (!ShutdownHookManager.get().isShutdownInProgress()) {
         Driver.say(e.getMessage());
-        System.exit(e instanceof LoopRefusedException ? 2 : 1);
+        System.exit(
+            e instanceof LoopRefusedException ? 2 : e instanceof NotConvergedException ? 3 : 1);
       }
     }
   }
 
   private static void run(LoopOrder order) throws IOException, InterruptedException {
-    if (order.version != VERSION) {
+    if (order.version > LATEST_VERSION) {
       throw new IOException("the memloop command is of a later version than MemLoop's jar");
     }
     Declaration loop = declare(order, new JobConf());
     boolean json = order.json;
-    Driver driver = new Driver(loop, done -> System.out.println(json ? done.toJson() : done));
+    Consumer<Iteration> printer = done -> System.out.println(json ? done.toJson() : done);
     if (order.dryRun) {
-      driver.dryRun(json ? System.err : System.out);
+      new Driver(loop, printer, new Summary(loop, null)).dryRun(json ? System.err : System.out);
       return;
     }
-    Loop.Result result = driver.run();
-    String ending =
-        loop.distance == null ? "finished" : result.isConverged() ? "converged" : "not converged";
-    Driver.say(ending + " after " + result.getIterations() + " iteration(s)");
+    Summary summary = new Summary(loop, order.summary.isEmpty() ? null : Paths.get(order.summary));
+    // So that nobody takes an earlier run's summary for this one's.
+    summary.write();
+    try {
+      if (!order.logDir.isEmpty()) {
+        loop.logs.prepare();
+      }
+      new Driver(loop, printer, summary).run();
+    } catch (IOException | IllegalArgumentException e) {
+      if (summary.error == null) {
+        summary.outcome = e instanceof LoopRefusedException ? "refused" : "failed";
+        summary.error = e.getMessage();
+        summary.write();
+      }
+      throw e;
+    }
+    if (loop.logs.directory() != null) {
+      Driver.say("the steps' output is in " + loop.logs.directory());
+    }
+    Driver.say(
+        summary.outcome.replace('-', ' ')
+            + " after "
+            + summary.iterations
+            + " iteration(s)"
+            + (summary.result == null ? "" : "; the result is in " + summary.result));
   }
 
   private static Declaration declare(LoopOrder order, Configuration conf) {
@@ -64,13 +89,15 @@ public final class CommandLoop {
     loop.invariants.addAll(paths(order.invariant));
     order.showCounters.forEach(counter -> loop.shownCounters.add(counter(counter)));
     Map<String, Step> byName = new HashMap<>();
+    loop.mustConverge = order.mustConverge;
+    loop.logs =
+        new StepLogs(order.name, order.logDir, order.logLimit, order.follow ? System.err : null);
+    Function<LoopStep, Step> declared =
+        entry -> step(entry, new Command(entry.command, directory, restored), loop.logs);
+    loop.setup = order.setupStep == null ? null : declared.apply(order.setupStep);
+    loop.last = order.finalStep == null ? null : declared.apply(order.finalStep);
     for (LoopStep entry : order.steps) {
-      Declared output = entry.output == null ? null : path(entry.output);
-      Command command = new Command(entry.command, directory, restored);
-      Step step = new CommandStep(entry.name, entry.origin, output, command);
-      step.inputs.addAll(paths(entry.inputs));
-      step.reused.addAll(paths(entry.reuseMapOutput));
-      step.keepsOutputs = entry.keep;
+      Step step = declared.apply(entry);
       byName.put(step.name, step);
       loop.steps.add(step);
     }
@@ -88,6 +115,15 @@ public final class CommandLoop {
               stop.command.isEmpty() ? null : new Command(stop.command, directory, restored));
     }
     return loop;
+  }
+
+  private static Step step(LoopStep entry, Command command, StepLogs logs) {
+    Declared output = entry.output == null ? null : path(entry.output);
+    Step step = new CommandStep(entry.name, entry.origin, output, command, logs);
+    step.inputs.addAll(paths(entry.inputs));
+    step.reused.addAll(paths(entry.reuseMapOutput));
+    step.keepsOutputs = entry.keep;
+    return step;
   }
 
   private static String[] counter(CounterName counter) {

@@ -2,7 +2,6 @@ package io.memloop.hadoop.loop;
 
 import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.conf.StepKeys;
-import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
@@ -12,18 +11,25 @@ import java.util.concurrent.CountDownLatch;
 /** A step that runs a command. Its jobs find their keys in its environment. */
 final class CommandStep extends Step {
   private final Command command;
+  private final StepLogs logs;
 
-  CommandStep(String name, String origin, Declared output, Command command) {
+  CommandStep(String name, String origin, Declared output, Command command, StepLogs logs) {
     super(name, origin, output);
     this.command = command;
+    this.logs = logs;
   }
 
   @Override
-  Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+  void run(StepRun run, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException {
     String keys = Json.of("keys", stepKeys).object("keys").toAscii();
-    command.run(iteration, Collections.singletonMap(StepKeys.VARIABLE, keys), stop);
-    return new Counts();
+    StepLog log = logs.open(run.iteration, name);
+    run.log = log.path;
+    try {
+      command.run(run.iteration, Collections.singletonMap(StepKeys.VARIABLE, keys), stop, log, log);
+    } finally {
+      logs.finish(log);
+    }
   }
 
   @Override

@@ -25,8 +25,8 @@ final class Convergence {
     this.state = state;
   }
 
-  /** Null if there is none yet. {@code counts} are those of the measured step. */
-  Double measure(int iteration, Counts counts, CountDownLatch stop, Consumer<String> notes)
+  /** Null if there is none yet. {@code run} is that of the measured step. */
+  Double measure(int iteration, StepRun run, CountDownLatch stop, Consumer<String> notes)
       throws IOException, InterruptedException {
     Distance distance = loop.distance;
     if (distance == null || (distance.comparison != null && iteration == 1)) {
@@ -35,7 +35,7 @@ final class Convergence {
     double measured =
         distance.comparison != null
             ? compare(iteration, notes)
-            : distance.counter != null ? count(iteration, counts) : ask(iteration, stop);
+            : distance.counter != null ? count(iteration, run.counts) : ask(iteration, stop);
     if (Double.isNaN(measured)) {
       throw new IOException("the distance is not a number, so the loop could never converge");
     }
@@ -66,10 +66,16 @@ final class Convergence {
 
   private double ask(int iteration, CountDownLatch stop) throws IOException, InterruptedException {
     String printed;
+    StepLog output = loop.logs.open(iteration, "distance");
+    StepLog messages = loop.logs.open(iteration, "distance-errors");
     try {
-      printed = loop.distance.command.run(iteration, Collections.emptyMap(), stop).trim();
+      loop.distance.command.run(iteration, Collections.emptyMap(), stop, output, messages);
+      printed = output.tail().trim();
     } catch (IOException e) {
       throw new IOException("the distance: " + e.getMessage(), e);
+    } finally {
+      loop.logs.finish(output);
+      loop.logs.finish(messages);
     }
     String last = printed.substring(printed.lastIndexOf('\n') + 1);
     try {

@@ -28,12 +28,20 @@ final class Declaration {
 
   Step measured;
   double threshold;
+  boolean mustConverge;
   boolean resume;
+
+  /** Each runs once, before the first iteration and after the last; null if there is none. */
+  Step setup;
+
+  Step last;
+  StepLogs logs;
   private Lifetimes lifetimes;
 
   Declaration(Configuration conf, String name) {
     this.conf = conf;
     this.name = name;
+    logs = new StepLogs(name, "", 0, null);
   }
 
   /** A loop is known by what it writes: the same in a resumed run, and no other loop's. */
@@ -50,6 +58,23 @@ final class Declaration {
     return step == measured && distance.comparison != null;
   }
 
+  /**
+   * An iteration's result: the output that is compared, or else that of the last step that no other
+   * with an output follows. Null if no step has one.
+   */
+  Path resultOf(int iteration) throws IOException {
+    Step chosen = null;
+    for (Step step : steps) {
+      if (step.output != null
+          && (chosen == null || !isCompared(chosen))
+          && (isCompared(step)
+              || steps.stream().noneMatch(other -> other.output != null && other.follows(step)))) {
+        chosen = step;
+      }
+    }
+    return chosen == null ? null : chosen.output.at(iteration, conf);
+  }
+
   /** Call once the declaration is complete. */
   Lifetimes lifetimes() throws IOException {
     if (lifetimes == null) {
@@ -61,6 +86,9 @@ final class Declaration {
   void checkShape() throws IOException {
     if (steps.isEmpty()) {
       throw new LoopRefusedException("the loop has no step");
+    }
+    if (mustConverge && distance == null) {
+      throw new LoopRefusedException("the loop must converge, but has no distance to stop at");
     }
     for (Step step : steps) {
       if (step.follows(step)) {
@@ -136,7 +164,7 @@ final class Declaration {
     return null;
   }
 
-  private void checkExists(Declared input, int iteration) throws IOException {
+  void checkExists(Declared input, int iteration) throws IOException {
     Path path = input.at(iteration, conf);
     if (Hdfs.matches(path.getFileSystem(conf), path).isEmpty()) {
       throw input.refusal("the input " + path + " does not exist");
@@ -148,12 +176,15 @@ final class Declaration {
     int end = (int) Math.min(last, (long) first + ITERATIONS_CHECKED_AHEAD);
     for (int iteration = first; iteration <= end; iteration++) {
       for (Step step : steps) {
-        Path output = step.output == null ? null : step.output.at(iteration, conf);
-        FileSystem fs = output == null ? null : output.getFileSystem(conf);
-        if (output != null && fs.exists(output)) {
-          throw step.output.refusal("the output " + output + " exists already; " + advice);
-        }
+        checkOutputAbsent(step, iteration, advice);
       }
+    }
+  }
+
+  void checkOutputAbsent(Step step, int iteration, String advice) throws IOException {
+    Path output = step.output == null ? null : step.output.at(iteration, conf);
+    if (output != null && output.getFileSystem(conf).exists(output)) {
+      throw step.output.refusal("the output " + output + " exists already; " + advice);
     }
   }
 }

@@ -1,16 +1,14 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.codec.Json;
 import io.memloop.hadoop.conf.Settings;
-import io.memloop.hadoop.job.Counts;
-import io.memloop.hadoop.pool.client.Pools;
+import io.memloop.hadoop.coordinator.Coordinator;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -19,16 +17,9 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.MRConfig;
-import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ShutdownHookManager;
-import org.apache.hadoop.yarn.api.records.ApplicationReport;
-import org.apache.hadoop.yarn.api.records.YarnApplicationState;
-import org.apache.hadoop.yarn.client.api.YarnClient;
-import org.apache.hadoop.yarn.conf.YarnConfiguration;
-import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -52,16 +43,20 @@ final class Driver {
   private final Holds holds;
   private final CountDownLatch stop = new CountDownLatch(1);
   private final Set<String> said = new HashSet<>();
-  private int finished;
-  private boolean unfinishedOutputs;
-  private boolean converged;
+  private final Summary summary;
+  private Checkpoint reached = new Checkpoint();
+  private boolean setsUp;
 
-  Driver(Declaration loop, Consumer<Iteration> listener) throws IOException {
+  /** What runs just now, as the start of a message. */
+  private String doing = "";
+
+  Driver(Declaration loop, Consumer<Iteration> listener, Summary summary) throws IOException {
     loop.checkShape();
     this.loop = loop;
     this.listener = listener;
+    this.summary = summary;
     state = new LoopState(loop.conf, loop.id());
-    holds = new Holds(loop);
+    holds = new Holds(loop, tagOf(state));
   }
 
   static String tagOf(LoopState state) {
@@ -72,56 +67,53 @@ final class Driver {
     System.err.println("memloop: " + message);
   }
 
+  private boolean goesOn() {
+    return !reached.converged && reached.finished < loop.maxIterations;
+  }
+
   private void check() throws IOException {
-    Json checkpoint = state.checkpoint();
-    if (loop.resume) {
-      finished = (int) checkpoint.number("finished");
-      unfinishedOutputs = checkpoint.flag("started");
-      converged = checkpoint.flag("converged");
-    }
+    Checkpoint saved = state.checkpoint();
+    boolean resumes = loop.resume && saved != null;
+    reached = resumes ? saved : new Checkpoint();
+    setsUp = loop.setup != null && (!resumes || reached.stage.equals(Checkpoint.SETUP));
     String advice =
-        checkpoint.has("finished") && !loop.resume
+        saved != null && !resumes
             ? "resume the loop, or delete its outputs"
             : "delete it, or choose another";
-    loop.checkOutputsAbsent(finished + (unfinishedOutputs ? 2 : 1), loop.maxIterations, advice);
-    if (!converged && finished < loop.maxIterations) {
-      loop.checkInputs(finished + 1);
+    loop.checkOutputsAbsent(
+        reached.finished + (reached.started ? 2 : 1), loop.maxIterations, advice);
+    if (loop.last != null && !isOwnLeftover(loop.last, reached.finished)) {
+      loop.checkOutputAbsent(loop.last, loop.maxIterations, advice);
+    }
+    if (setsUp) {
+      if (!isOwnLeftover(loop.setup, 0)) {
+        loop.checkOutputAbsent(loop.setup, 0, advice);
+      }
+      checkInputs(loop.setup, 0);
+    } else if (goesOn()) {
+      loop.checkInputs(reached.finished + 1);
+    }
+  }
+
+  /**
+   * Whether a driver has begun this output of the set-up or the final step, and not finished it.
+   */
+  private boolean isOwnLeftover(Step step, int iteration) throws IOException {
+    return step != null
+        && step.output != null
+        && step.output.at(iteration, loop.conf).toString().equals(reached.stageOutput);
+  }
+
+  private void checkInputs(Step step, int iteration) throws IOException {
+    for (Declared input : step.inputs) {
+      loop.checkExists(input, iteration);
     }
   }
 
   /** Checks everything that {@link #run} would, changes nothing, and prints what would run. */
   void dryRun(PrintStream out) throws IOException {
     check();
-    int first = finished + 1;
-    out.println(
-        "Loop '"
-            + loop.name
-            + "' would run iterations "
-            + first
-            + " to "
-            + loop.maxIterations
-            + (loop.distance == null ? "" : ", or until the distance is at most " + loop.threshold)
-            + ". Iteration "
-            + first
-            + ":");
-    for (Step step : loop.steps) {
-      String after = step.after.stream().map(other -> other.name).collect(Collectors.joining(", "));
-      out.println(
-          "  "
-              + step.name
-              + (after.isEmpty() ? "" : " (after " + after + ")")
-              + ": "
-              + step.describe(first));
-      for (Declared input : step.reused) {
-        out.println("    maps once: " + input.at(first, loop.conf));
-      }
-      if (step.output != null) {
-        out.println(
-            "    writes "
-                + step.output.at(first, loop.conf)
-                + (step.keepsOutputs ? "" : ", and deletes it after the next iteration"));
-      }
-    }
+    DryRun.print(loop, reached.finished + 1, setsUp, out);
   }
 
   Loop.Result run() throws IOException, InterruptedException {
@@ -140,27 +132,28 @@ final class Driver {
     beats.scheduleWithFixedDelay(
         () -> quietly(state::beat), 0, LoopState.BEAT_MILLIS, TimeUnit.MILLISECONDS);
     beats.scheduleWithFixedDelay(holds::renew, 0, LoopState.BEAT_MILLIS, TimeUnit.MILLISECONDS);
-    boolean whole = false;
     try {
-      prepare();
-      while (!converged && finished < loop.maxIterations) {
-        iterate(finished + 1);
+      runStages();
+      return new Loop.Result(reached.finished, reached.converged, summary.result);
+    } catch (IOException | InterruptedException | RuntimeException e) {
+      boolean isSignalled = ShutdownHookManager.get().isShutdownInProgress();
+      if (e instanceof NotConvergedException) {
+        summary.error = e.getMessage();
+        throw e;
       }
-      whole = true;
-      return new Loop.Result(finished, converged);
-    } catch (IOException e) {
-      String message =
-          "iteration "
-              + (finished + 1)
-              + ": "
-              + String.valueOf(e.getMessage()).trim()
-              + "\nResume the loop to go on from that iteration.";
-      if (ShutdownHookManager.get().isShutdownInProgress()) {
+      summary.outcome = isSignalled || e instanceof InterruptedException ? "stopped" : "failed";
+      summary.error =
+          doing + (e instanceof IOException ? String.valueOf(e.getMessage()).trim() : e);
+      if (!(e instanceof IOException)) {
+        throw e;
+      }
+      String message = summary.error + "\nResume the loop to go on from there.";
+      if (isSignalled) {
         say(message);
       }
       throw new IOException(message, e);
     } finally {
-      tidy(beats, whole);
+      tidy(beats);
       tidied.complete(null);
       if (!ShutdownHookManager.get().isShutdownInProgress()) {
         ShutdownHookManager.get().removeShutdownHook(onSignal);
@@ -168,49 +161,124 @@ final class Driver {
     }
   }
 
+  private void runStages() throws IOException, InterruptedException {
+    prepare();
+    if (setsUp) {
+      summary.setup = runOnce(loop.setup, Checkpoint.SETUP, 0);
+      loop.checkInputs(1);
+    }
+    while (goesOn()) {
+      iterate(reached.finished + 1);
+    }
+    if (loop.mustConverge && !reached.converged) {
+      summary.outcome = "not-converged";
+      throw new NotConvergedException(
+          "not converged after "
+              + reached.finished
+              + " iteration(s)"
+              + (summary.distance == null ? "" : ": the distance is " + summary.distance)
+              + (summary.result == null ? "" : "; the last result is in " + summary.result)
+              + "\nAllow more iterations and resume the loop to go on.");
+    }
+    if (loop.last != null) {
+      summary.last = runOnce(loop.last, Checkpoint.FINAL, reached.finished);
+      noteResult(summary.last.output == null ? summary.result : summary.last.output);
+    }
+    summary.outcome =
+        loop.distance == null ? "finished" : reached.converged ? "converged" : "not-converged";
+  }
+
   private void prepare() throws IOException {
     if (!Settings.FRAMEWORK.equals(loop.conf.getTrimmed(MRConfig.FRAMEWORK_NAME))) {
       say(
           "MemLoop is off in this configuration, so jobs run the ordinary way; `memloop hadoop-conf` prints the settings");
     }
-    if (state.checkpoint().flag("started")) {
+    Checkpoint saved = state.checkpoint();
+    if (saved != null && saved.isMidway()) {
       killJobs();
     }
-    if (unfinishedOutputs) {
-      deleteOutputs(finished + 1, true);
+    if (reached.started) {
+      deleteOutputs(reached.finished + 1, true);
     }
-    deleteOutputs(finished - 1, false);
-    state.save(finished, false, converged);
+    if (isOwnLeftover(loop.setup, 0) || isOwnLeftover(loop.last, reached.finished)) {
+      Path leftover = new Path(reached.stageOutput);
+      leftover.getFileSystem(loop.conf).delete(leftover, true);
+    }
+    deleteOutputs(reached.finished - 1, false);
+    reached.started = false;
+    enterStage(setsUp ? Checkpoint.SETUP : "", null);
+    summary.iterations = reached.finished;
+    noteResult(reached.finished > 0 ? loop.resultOf(reached.finished) : null);
+  }
+
+  private void enterStage(String stage, Path output) throws IOException {
+    reached.stage = stage;
+    reached.stageOutput = output == null ? "" : output.toString();
+    state.save(reached);
+  }
+
+  private void noteResult(Path result) {
+    summary.result = result;
+    holds.noteResult(result);
+  }
+
+  private Map<Step, StepRun> runRound(List<Step> steps, int number, Consumer<String> notes)
+      throws IOException, InterruptedException {
+    holds.declare(number);
+    Round round = new Round(loop, state, holds, stop, number, notes);
+    try {
+      return round.run(steps);
+    } finally {
+      round.started().forEach(run -> summary.jobs.addAll(run.jobs));
+    }
+  }
+
+  private StepRun runOnce(Step step, String stage, int number)
+      throws IOException, InterruptedException {
+    doing = "";
+    checkInputs(step, number);
+    loop.checkOutputAbsent(step, number, "move it away");
+    enterStage(stage, step.output == null ? null : step.output.at(number, loop.conf));
+    StepRun run = runRound(Collections.singletonList(step), number, Driver::say).get(step);
+    enterStage("", null);
+    String jobs = run.jobs.isEmpty() ? "" : "; " + String.join(" ", run.jobs);
+    say(String.format(Locale.ROOT, "the %s step took %.1f s%s", stage, run.seconds(), jobs));
+    return run;
   }
 
   private void iterate(int number) throws IOException, InterruptedException {
     long startedAt = System.nanoTime();
+    doing = "iteration " + number + ": ";
     loop.checkOutputsAbsent(number, number, "move it away");
-    state.save(finished, true, false);
-    state.clearReports();
+    reached.started = true;
+    state.save(reached);
     List<Path> invariants = new ArrayList<>();
     for (Declared invariant : loop.invariants) {
       invariants.add(invariant.at(number, loop.conf));
     }
     holds.hold(loop, invariants, true);
-    holds.declare(number);
 
-    Iteration report = new Iteration(number, loop.shownCounters);
+    Iteration report = new Iteration(number, loop.shownCounters, loop.resultOf(number));
     Consumer<String> notes =
         note -> {
           report.addNote(note);
           if (said.add(note)) {
-            say("iteration " + number + ": " + note);
+            say(doing + note);
           }
         };
-    Map<Step, Counts> counts = new Round(loop, state, holds, stop, report, notes).run();
+    Map<Step, StepRun> runs = runRound(loop.steps, number, notes);
+    report.addSteps(runs.values(), new Coordinator(loop.conf));
     Double distance =
-        new Convergence(loop, state).measure(number, counts.get(loop.measured), stop, notes);
+        new Convergence(loop, state).measure(number, runs.get(loop.measured), stop, notes);
 
-    boolean close = distance != null && distance <= loop.threshold;
-    state.save(number, false, close);
-    finished = number;
-    converged = close;
+    Checkpoint next = new Checkpoint();
+    next.finished = number;
+    next.converged = distance != null && distance <= loop.threshold;
+    state.save(next);
+    reached = next;
+    summary.iterations = number;
+    summary.distance = distance;
+    noteResult(report.getResult());
     deleteOutputs(number - 1, false);
     outputsOf(number - 1).forEach(holds::release);
     double seconds = (System.nanoTime() - startedAt) / 1e9;
@@ -239,44 +307,26 @@ final class Driver {
     }
   }
 
-  private void tidy(ScheduledExecutorService beats, boolean whole) {
+  private void tidy(ScheduledExecutorService beats) {
     boolean interrupted = Thread.interrupted();
+    boolean whole = summary.error == null && !summary.outcome.equals("running");
     if (!whole) {
       quietly(this::killJobs);
     }
     beats.shutdown();
-    quietly(() -> holds.end(outputsOf(finished)));
+    // The lines after the first quote a step's own output, which is not for every submitter to see.
+    String fault =
+        summary.error == null ? "" : summary.error.split("\n")[0].replaceFirst(", and end:$", "");
+    quietly(() -> holds.end(outputsOf(reached.finished), summary.outcome, fault));
     quietly(() -> state.release(whole));
+    quietly(summary::write);
     if (interrupted) {
       Thread.currentThread().interrupt();
     }
   }
 
-  /** Ends this loop's jobs, whichever process submitted them. */
   private void killJobs() throws IOException {
-    if ("local".equals(loop.conf.get(MRConfig.FRAMEWORK_NAME, "local"))) {
-      return;
-    }
-    String user = UserGroupInformation.getCurrentUser().getShortUserName();
-    EnumSet<YarnApplicationState> alive =
-        EnumSet.complementOf(
-            EnumSet.of(
-                YarnApplicationState.FINISHED,
-                YarnApplicationState.FAILED,
-                YarnApplicationState.KILLED));
-    try (YarnClient yarn = YarnClient.createYarnClient()) {
-      yarn.init(new YarnConfiguration(loop.conf));
-      yarn.start();
-      new Pools(yarn, loop.conf).killLoop(tagOf(state));
-      for (ApplicationReport job :
-          yarn.getApplications(null, alive, Collections.singleton(tagOf(state)))) {
-        if (job.getUser().equals(user)) {
-          yarn.killApplication(job.getApplicationId());
-        }
-      }
-    } catch (YarnException e) {
-      throw new IOException("cannot stop the loop's jobs: " + e.getMessage(), e);
-    }
+    LoopJobs.kill(loop.conf, tagOf(state));
   }
 
   private interface Chore {

@@ -13,12 +13,14 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.security.UserGroupInformation;
 
 /**
  * The data that a loop still needs, as told to the coordinator. Each declaration is whole and
@@ -31,20 +33,24 @@ final class Holds {
   private final Configuration conf;
   private final Coordinator coordinator;
   private final String id = UUID.randomUUID().toString();
-  private final String name;
-  private final Double threshold;
+  private final Declaration loop;
+  private final String tag;
+  private final String user;
   private final List<IterationStatus> finished = new ArrayList<>();
   private final long leaseMillis;
   private final Map<Object, Set<String>> invariant = new HashMap<>();
   private final Map<Object, Set<String>> dependent = new HashMap<>();
   private int iteration;
   private long declaredAt;
+  private boolean isDeclared;
   private boolean ended;
+  private Path result;
 
-  Holds(Declaration loop) {
+  Holds(Declaration loop, String tag) throws IOException {
+    this.loop = loop;
+    this.tag = tag;
     conf = loop.conf;
-    name = loop.name;
-    threshold = loop.distance == null ? null : finite(loop.threshold);
+    user = UserGroupInformation.getCurrentUser().getShortUserName();
     coordinator = new Coordinator(conf);
     leaseMillis = Math.max(3 * LoopState.BEAT_MILLIS, Settings.leaseMillis(conf));
   }
@@ -79,6 +85,10 @@ final class Holds {
     finished.subList(0, Math.max(0, finished.size() - ITERATIONS_TOLD)).clear();
   }
 
+  synchronized void noteResult(Path latest) {
+    result = latest;
+  }
+
   synchronized void release(Object label) {
     invariant.remove(label);
     dependent.remove(label);
@@ -87,11 +97,16 @@ final class Holds {
   synchronized void declare(int currentIteration) {
     iteration = currentIteration;
     declaredAt = System.nanoTime();
-    send(leaseMillis, new ArrayList<>());
+    isDeclared = true;
+    LoopDeclaration message = message();
+    message.leaseMillis = leaseMillis;
+    if (!ended) {
+      coordinator.declare(message);
+    }
   }
 
   synchronized void renew() {
-    if (iteration > 0
+    if (isDeclared
         && (System.nanoTime() - declaredAt) / 1_000_000
             > Math.min(LONGEST_SILENCE_MILLIS, leaseMillis / 3)) {
       declare(iteration);
@@ -99,29 +114,32 @@ final class Holds {
   }
 
   /** Releases everything, but leaves what {@code kept} labels to age like any other data. */
-  synchronized void end(Collection<?> kept) {
-    List<String> keep = new ArrayList<>();
+  synchronized void end(Collection<?> kept, String outcome, String fault) {
+    LoopDeclaration message = message();
     for (Object label : kept) {
-      keep.addAll(invariant.getOrDefault(label, dependent.getOrDefault(label, new HashSet<>())));
+      message.keep.addAll(
+          invariant.getOrDefault(label, dependent.getOrDefault(label, new HashSet<>())));
     }
-    send(0, keep);
+    message.outcome = outcome;
+    message.fault = fault;
     ended = true;
+    coordinator.declare(message);
   }
 
-  private void send(long lease, List<String> keep) {
-    if (!ended) {
-      LoopDeclaration loop = new LoopDeclaration();
-      loop.id = id;
-      loop.name = name;
-      loop.iteration = iteration;
-      loop.leaseMillis = lease;
-      loop.invariant.addAll(all(invariant));
-      loop.dependent.addAll(all(dependent));
-      loop.keep = keep;
-      loop.iterations = finished;
-      loop.threshold = threshold;
-      coordinator.declare(loop);
-    }
+  private LoopDeclaration message() {
+    LoopDeclaration message = new LoopDeclaration();
+    message.id = id;
+    message.name = loop.name;
+    message.user = user;
+    message.tag = tag;
+    message.iteration = iteration;
+    message.maxIterations = loop.maxIterations;
+    message.invariant.addAll(all(invariant));
+    message.dependent.addAll(all(dependent));
+    message.iterations = finished;
+    message.threshold = loop.distance == null ? null : finite(loop.threshold);
+    message.output = Objects.toString(result, "");
+    return message;
   }
 
   private static Set<String> all(Map<Object, Set<String>> held) {

@@ -1,15 +1,16 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.MemLoopCounter;
 import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.coordinator.Coordinator;
 import io.memloop.hadoop.job.Counts;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.OptionalDouble;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.TaskCounter;
 import org.apache.hadoop.util.StringUtils.TraditionalBinaryPrefix;
 
@@ -20,30 +21,25 @@ public final class Iteration {
   private final Counts counts = new Counts();
   private final List<Json> steps = new ArrayList<>();
   private final List<String> notes = new ArrayList<>();
+  private final List<String> jobs = new ArrayList<>();
+  private final Path result;
+  private Shares shares = Shares.UNKNOWN;
   private double seconds;
   private Double distance;
 
-  Iteration(int number, List<String[]> shownCounters) {
+  Iteration(int number, List<String[]> shownCounters, Path result) {
+    this.result = result;
     this.number = number;
     this.shownCounters = shownCounters;
   }
 
-  void addStep(String name, double stepSeconds, Counts stepCounts) {
-    stepCounts.forEach(counts::add);
-    steps.add(
-        Json.of(
-            "name",
-            name,
-            "seconds",
-            stepSeconds,
-            "hit_share",
-            hitShare(stepCounts),
-            "locality",
-            locality(stepCounts),
-            "shuffled_bytes",
-            stepCounts.get(TaskCounter.REDUCE_SHUFFLE_BYTES),
-            "counters",
-            stepCounts.toJson()));
+  void addSteps(Collection<StepRun> runs, Coordinator coordinator) {
+    for (StepRun run : runs) {
+      counts.add(run.counts);
+      jobs.addAll(run.jobs);
+      steps.add(run.toJson());
+    }
+    shares = Shares.of(coordinator, jobs, counts);
   }
 
   void addNote(String note) {
@@ -78,20 +74,14 @@ public final class Iteration {
     return counts.get(counter);
   }
 
-  private static Double share(long part, long whole) {
-    return whole == 0 ? null : Double.valueOf((double) part / whole);
+  /** The ids of its jobs. A command's are known only if it has MemLoop switched on. */
+  public List<String> getJobIds() {
+    return Collections.unmodifiableList(jobs);
   }
 
-  private static Double hitShare(Counts of) {
-    long hits = of.get(MemLoopCounter.BYTES_FROM_MEMORY) + of.get(MemLoopCounter.BYTES_FROM_DISK);
-    return share(hits, hits + of.get(MemLoopCounter.BYTES_FROM_HDFS));
-  }
-
-  private static Double locality(Counts of) {
-    return share(
-        of.get(MemLoopCounter.MAPS_ON_CACHED_NODE) + of.get(MemLoopCounter.REDUCES_ON_CACHED_NODE),
-        of.get(MemLoopCounter.MAPS_WITH_CACHED_INPUT)
-            + of.get(MemLoopCounter.REDUCES_WITH_CACHED_INPUT));
+  /** Where this iteration's result is; null if no step declares an output. */
+  public Path getResult() {
+    return result;
   }
 
   private static String percent(Double share) {
@@ -100,29 +90,18 @@ public final class Iteration {
 
   /** One line of JSON. Fields may be added. */
   public String toJson() {
-    Json json =
-        Json.of(
-            "iteration",
-            number,
-            "seconds",
-            seconds,
-            "distance",
-            distance,
-            "hit_share",
-            hitShare(counts),
-            "locality",
-            locality(counts),
-            "shuffled_bytes",
-            counts.get(TaskCounter.REDUCE_SHUFFLE_BYTES),
-            "notes",
-            notes,
-            "steps",
-            steps);
-    try {
-      return new String(json.toBytes(), StandardCharsets.UTF_8);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return Json.of(
+            "iteration", number,
+            "seconds", seconds,
+            "distance", distance,
+            "hit_share", shares.hits,
+            "locality", shares.locality,
+            "shuffled_bytes", counts.get(TaskCounter.REDUCE_SHUFFLE_BYTES),
+            "jobs", jobs,
+            "result", Objects.toString(result, null),
+            "notes", notes,
+            "steps", steps)
+        .toString();
   }
 
   /** One line for people. */
@@ -132,7 +111,7 @@ public final class Iteration {
         new StringBuilder(
             String.format(
                 Locale.ROOT,
-                "iteration %-3d %6.1f s  distance %-11s hits %-7s shuffled %-10s local %s",
+                "iteration %-3d %6.1f s  distance %-11s hits %-7s shuffled %-10s local %-6s",
                 number,
                 seconds,
                 distance == null
@@ -141,14 +120,17 @@ public final class Iteration {
                         Locale.ROOT,
                         distance % 1 == 0 && distance < 1e10 ? "%.0f" : "%.4g",
                         distance),
-                percent(hitShare(counts)),
+                percent(shares.hits),
                 TraditionalBinaryPrefix.long2String(
                         counts.get(TaskCounter.REDUCE_SHUFFLE_BYTES), "B", 1)
                     .replaceFirst("([KMGTPE])B", "$1iB"),
-                percent(locality(counts))));
+                percent(shares.locality)));
     for (String[] counter : shownCounters) {
       line.append("  ").append(counter[1]).append(' ').append(counts.get(counter[0], counter[1]));
     }
-    return line.toString();
+    if (!jobs.isEmpty()) {
+      line.append("  ").append(String.join(" ", jobs));
+    }
+    return (result == null ? line : line.append("  ").append(result)).toString().trim();
   }
 }

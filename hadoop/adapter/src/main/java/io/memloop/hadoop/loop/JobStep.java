@@ -51,9 +51,9 @@ final class JobStep extends Step {
   }
 
   @Override
-  Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+  void run(StepRun run, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException {
-    JobConf conf = settingsAt(iteration);
+    JobConf conf = settingsAt(run.iteration);
     stepKeys.forEach(conf::set);
     Collection<String> tags =
         new ArrayList<>(conf.getTrimmedStringCollection(MRJobConfig.JOB_TAGS));
@@ -61,6 +61,7 @@ final class JobStep extends Step {
     conf.set(MRJobConfig.JOB_TAGS, String.join(",", tags));
     try (Job job = Job.getInstance(conf)) {
       job.submit();
+      run.jobs.add(job.getJobID().toString());
       while (!job.isComplete()) {
         if (stop.await(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
           job.killJob();
@@ -71,7 +72,7 @@ final class JobStep extends Step {
         throw new IOException(job.getJobID() + " failed: " + reasonFor(job));
       }
       Counters counters = job.getCounters();
-      return counters == null ? new Counts() : new Counts().add(counters);
+      run.counts = counters == null ? new Counts() : new Counts().add(counters);
     } catch (ClassNotFoundException e) {
       throw new IOException(e.toString(), e);
     }

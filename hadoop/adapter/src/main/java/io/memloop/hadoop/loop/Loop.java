@@ -39,8 +39,10 @@ public final class Loop {
   public static final class Result {
     private final int iterations;
     private final boolean converged;
+    private final Path output;
 
-    Result(int iterations, boolean converged) {
+    Result(int iterations, boolean converged, Path output) {
+      this.output = output;
       this.iterations = iterations;
       this.converged = converged;
     }
@@ -53,6 +55,11 @@ public final class Loop {
     /** Whether the distance ended the loop. */
     public boolean isConverged() {
       return converged;
+    }
+
+    /** The final job's output, or else the last iteration's result; null if no job names one. */
+    public Path getOutput() {
+      return output;
     }
   }
 
@@ -125,6 +132,27 @@ public final class Loop {
     return this;
   }
 
+  /**
+   * Makes it a failure to reach the last iteration without converging: {@link #run} then throws
+   * {@link NotConvergedException}, and leaves out the final job.
+   */
+  public Loop setMustConverge(boolean mustConverge) {
+    loop.mustConverge = mustConverge;
+    return this;
+  }
+
+  /** Runs once before the first iteration, with 0 for {@link #ITERATION}. Its output stays. */
+  public Loop setSetupJob(Job job) {
+    loop.setup = new JobStep(job.getJobName(), job);
+    return this;
+  }
+
+  /** Runs once after the last iteration, with that one's number for {@link #ITERATION}. */
+  public Loop setFinalJob(Job job) {
+    loop.last = new JobStep(job.getJobName(), job);
+    return this;
+  }
+
   /** Goes on after the last finished iteration of an earlier run, if there was one. */
   public Loop setResume(boolean resume) {
     loop.resume = resume;
@@ -139,7 +167,7 @@ public final class Loop {
 
   /** Checks the loop and prints what it would run. */
   public void dryRun() throws IOException {
-    new Driver(loop, listener).dryRun(System.out);
+    new Driver(loop, listener, new Summary(loop, null)).dryRun(System.out);
   }
 
   /**
@@ -149,6 +177,6 @@ public final class Loop {
    * @throws LoopRefusedException before any job starts, if the declaration cannot work
    */
   public Result run() throws IOException, InterruptedException {
-    return new Driver(loop, listener).run();
+    return new Driver(loop, listener, new Summary(loop, null)).run();
   }
 }

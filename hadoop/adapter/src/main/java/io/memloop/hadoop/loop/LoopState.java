@@ -2,6 +2,7 @@ package io.memloop.hadoop.loop;
 
 import io.memloop.hadoop.codec.Digest;
 import io.memloop.hadoop.codec.Json;
+import io.memloop.hadoop.conf.StepKeys;
 import io.memloop.hadoop.hdfs.Hdfs;
 import io.memloop.hadoop.hdfs.JsonFiles;
 import java.io.FileNotFoundException;
@@ -22,7 +23,8 @@ import org.apache.hadoop.fs.permission.FsPermission;
  * <ul>
  *   <li>{@code checkpoint}: JSON with {@code version}; {@code finished}, the last whole iteration;
  *       {@code started}, whether the next has begun, so that its outputs are the loop's own; and
- *       {@code converged}.
+ *       {@code converged}. While the set-up or the final step runs, {@code stage} names it, and
+ *       {@code stage_output} is its output.
  *   <li>{@code driver}: its time changes every second while a driver runs.
  *   <li>{@code caches/STEP/JOB}: reduce input caches.
  *   <li>{@code reports/STEP}: what the jobs of this iteration have told the driver.
@@ -46,24 +48,20 @@ final class LoopState {
     driver = new Path(root, "driver");
   }
 
-  /** Empty if there is none. */
-  Json checkpoint() throws IOException {
+  /** Null if there is none. */
+  Checkpoint checkpoint() throws IOException {
     if (!fs.exists(checkpoint)) {
-      return Json.of();
+      return null;
     }
     Json saved = JsonFiles.read(fs, checkpoint);
     if (saved.number("version") != VERSION) {
       throw new LoopRefusedException(checkpoint + " is from a later version of MemLoop");
     }
-    return saved;
+    return new Checkpoint(saved);
   }
 
-  void save(int finished, boolean started, boolean converged) throws IOException {
-    JsonFiles.write(
-        fs,
-        checkpoint,
-        Json.of(
-            "version", VERSION, "finished", finished, "started", started, "converged", converged));
+  void save(Checkpoint reached) throws IOException {
+    JsonFiles.write(fs, checkpoint, reached.toJson().with("version", VERSION));
   }
 
   /** Refuses if another driver is alive. It watches for a change, so clocks need not agree. */
@@ -126,6 +124,18 @@ final class LoopState {
       }
     }
     return reports;
+  }
+
+  /** The ids of the jobs that the step has submitted with MemLoop on. */
+  List<String> jobsOf(Step step) throws IOException {
+    List<String> jobs = new ArrayList<>();
+    for (FileStatus file : Hdfs.children(fs, reports(step))) {
+      String name = file.getPath().getName();
+      if (name.endsWith(StepKeys.SUBMITTED)) {
+        jobs.add(name.substring(0, name.length() - StepKeys.SUBMITTED.length()));
+      }
+    }
+    return jobs;
   }
 
   void clearReports() throws IOException {

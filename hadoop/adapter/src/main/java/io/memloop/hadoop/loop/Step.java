@@ -1,6 +1,5 @@
 package io.memloop.hadoop.loop;
 
-import io.memloop.hadoop.job.Counts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -32,9 +31,9 @@ abstract class Step {
   }
 
   /**
-   * Runs to its end, or until {@code stop} is counted down. Returns the counters, if it knows them.
+   * Runs to its end, or until {@code stop} is counted down, and tells {@code run} what it knows.
    */
-  abstract Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+  abstract void run(StepRun run, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException;
 
   /** The words of its command or the values of its settings, with their placeholders. */

@@ -57,8 +57,8 @@ public final class Comparison {
 
   public void add(Configuration conf, List<Path> previous, List<Path> current, Progressable alive)
       throws IOException {
-    try (Records before = new Records(conf, previous);
-        Records after = new Records(conf, current)) {
+    try (Records before = new Records(conf, previous, false);
+        Records after = new Records(conf, current, true)) {
       add(before, after, alive);
     }
   }

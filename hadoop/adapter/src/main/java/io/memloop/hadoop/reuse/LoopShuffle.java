@@ -1,5 +1,6 @@
 package io.memloop.hadoop.reuse;
 
+import io.memloop.hadoop.cache.ReadBack;
 import io.memloop.hadoop.conf.StepKeys;
 import io.memloop.hadoop.hdfs.Hdfs;
 import io.memloop.hadoop.proxy.Interpose;
@@ -64,7 +65,9 @@ public final class LoopShuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
     } else if (reused.areLeftOut() && partition == 0) {
       Manifest.replayCounters(fs, reused.cache, context.getReporter());
     }
-    stored = new PartitionFile(fs.open(file), fs.getFileStatus(file).getLen());
+    stored =
+        new PartitionFile(
+            ReadBack.open(reused.stores, () -> fs.open(file)), fs.getFileStatus(file).getLen());
     TaskAttemptID self = TaskAttemptID.downgrade(context.getReduceId());
     context.getUmbilical().getMapCompletionEvents(self.getJobID(), 0, HAS_PARTITION, self);
     return new Merged(

@@ -1,18 +1,16 @@
 package io.memloop.hadoop.reuse;
 
+import io.memloop.hadoop.cache.ReadBack;
+import io.memloop.hadoop.hdfs.OutputFile;
 import java.io.Closeable;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.SequenceFile;
 import org.apache.hadoop.io.Text;
-import org.apache.hadoop.io.compress.CompressionCodec;
-import org.apache.hadoop.io.compress.CompressionCodecFactory;
 import org.apache.hadoop.util.LineReader;
 
 /** The records of a job's output files, text or SequenceFile, as a key and a value in text. */
@@ -20,11 +18,13 @@ final class Records implements Comparison.Source, Closeable {
   private final Configuration conf;
   private final Iterator<Path> files;
   private final String separator;
+  private final boolean isReadBack;
   private final Text line = new Text();
   private LineReader lines;
   private SequenceFile.Reader sequence;
 
-  Records(Configuration conf, List<Path> files) {
+  Records(Configuration conf, List<Path> files, boolean isReadBack) {
+    this.isReadBack = isReadBack;
     this.conf = conf;
     this.files = files.iterator();
     separator = conf.get("mapreduce.output.textoutputformat.separator", "\t");
@@ -70,17 +70,9 @@ final class Records implements Comparison.Source, Closeable {
   }
 
   private void open(Path file) throws IOException {
-    FSDataInputStream in = file.getFileSystem(conf).open(file);
-    // A version byte follows the magic; a text line that starts with "SEQ" has none.
-    if (in.read() == 'S' && in.read() == 'E' && in.read() == 'Q' && in.read() < '\t') {
-      in.close();
-      sequence = new SequenceFile.Reader(conf, SequenceFile.Reader.file(file));
-      return;
-    }
-    in.seek(0);
-    CompressionCodec codec = new CompressionCodecFactory(conf).getCodec(file);
-    InputStream plain = codec == null ? in : codec.createInputStream(in);
-    lines = new LineReader(plain);
+    OutputFile opened = ReadBack.open(isReadBack, () -> new OutputFile(conf, file));
+    sequence = opened.sequence;
+    lines = sequence == null ? new LineReader(opened.bytes) : null;
   }
 
   @Override

@@ -37,18 +37,26 @@ final class JobMessages {
   private final Configuration conf;
   private final String job;
 
-  /** Null if the job names none. */
-  private final Path output;
+  private final String name;
+  private final String user;
+  private final String loopTag;
 
-  JobMessages(Configuration conf, String job) throws IOException {
+  /** Null if the job names none, and until its submission has been made. */
+  private volatile Path output;
+
+  /** {@code loopTag} is null unless the job is part of a declared loop. */
+  JobMessages(Configuration conf, String job, String loopTag) {
     this.conf = conf;
     this.job = job;
-    String named = conf.get(FileOutputFormat.OUTDIR, "");
-    Path path = named.isEmpty() ? null : new Path(named);
-    output = path == null ? null : path.getFileSystem(conf).makeQualified(path);
+    this.loopTag = loopTag == null ? "" : loopTag;
+    name = conf.get(MRJobConfig.JOB_NAME, "");
+    user = conf.get(MRJobConfig.USER_NAME, "");
   }
 
   JobSubmission submission(JobInput input, List<String> workers) throws IOException {
+    String named = conf.get(FileOutputFormat.OUTDIR, "");
+    Path path = named.isEmpty() ? null : new Path(named);
+    output = path == null ? null : path.getFileSystem(conf).makeQualified(path);
     JobSubmission submission = new JobSubmission();
     submission.reusable = ReusableInputs.of(conf, input.splits(), input.keys);
     for (List<FileStatus> partition : input.filesOfPartitions()) {
@@ -59,8 +67,8 @@ final class JobMessages {
       }
     }
     submission.job = job;
-    submission.user = conf.get(MRJobConfig.USER_NAME, "");
-    submission.name = conf.get(MRJobConfig.JOB_NAME, "");
+    submission.user = user;
+    submission.name = name;
     submission.step = JobDigests.step(conf);
     submission.inputs = directories(input);
     submission.output = output == null ? "" : output.toString();
@@ -100,11 +108,15 @@ final class JobMessages {
     return file;
   }
 
-  JobProgress progress(String state, List<JobFile> written) {
+  JobProgress progress(String state, String pool, List<JobFile> written) {
     JobProgress progress = new JobProgress();
     progress.job = job;
     progress.state = state;
     progress.written = written;
+    progress.name = name;
+    progress.user = user;
+    progress.pool = pool;
+    progress.loopTag = loopTag;
     return progress;
   }
 

@@ -23,13 +23,14 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.mapreduce.JobStatus;
 import org.apache.hadoop.util.Time;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Tells the coordinator of one job that is part of no declared loop: its submission, that it still
- * runs, and its end. It logs the advice that comes back.
+ * Tells the coordinator of one job: that it has begun, that it still runs, and its end; and for a
+ * job of no declared loop, what it reads and writes. It logs the advice that comes back.
  */
 final class JobReporter {
   private static final Logger LOG = LoggerFactory.getLogger(JobReporter.class);
@@ -44,12 +45,13 @@ final class JobReporter {
   private final Coordinator coordinator;
   private final JobMessages messages;
   private final long intervalMillis;
-  private volatile boolean isKnown;
+  private volatile boolean isSubmitted;
+  private volatile String pool = "";
   private volatile long toldAt = Time.monotonicNow();
 
-  JobReporter(Configuration conf, JobID job) throws IOException {
+  JobReporter(Configuration conf, JobID job, String loopTag) {
     coordinator = new Coordinator(conf);
-    messages = new JobMessages(conf, Recognition.nameOf(job.toString()));
+    messages = new JobMessages(conf, Recognition.nameOf(job.toString()), loopTag);
     intervalMillis = Math.min(LONGEST_SILENCE_MILLIS, Settings.leaseMillis(conf) / 3);
   }
 
@@ -71,26 +73,37 @@ final class JobReporter {
 
   private JobAdvice announce(JobSubmission submission) {
     Optional<JobAdvice> answer = coordinator.submit(submission);
-    isKnown = answer.isPresent();
+    isSubmitted = answer.isPresent();
     return advise(answer.orElseGet(JobAdvice::new));
+  }
+
+  /** {@code takenBy} is the application of the job's pool, or empty. It never waits. */
+  void noteBegun(String takenBy) {
+    pool = takenBy;
+    tellOfRunning();
   }
 
   /** Keeps the holds of the job's loop from lapsing. It never waits. */
   void noteRunning() {
-    if (isKnown && Time.monotonicNow() - toldAt >= intervalMillis) {
-      toldAt = Time.monotonicNow();
+    if (Time.monotonicNow() - toldAt >= intervalMillis) {
+      tellOfRunning();
+    }
+  }
+
+  private void tellOfRunning() {
+    toldAt = Time.monotonicNow();
+    if (coordinator.takesJobs()) {
       start(() -> tell("running", new ArrayList<>()));
     }
   }
 
-  void noteEnded(boolean succeeded) {
-    if (isKnown && coordinator.takesJobs()) {
+  void noteEnded(JobStatus.State end) {
+    boolean hasWritten = isSubmitted && end == JobStatus.State.SUCCEEDED;
+    String state = end.name().toLowerCase(Locale.ROOT);
+    if (coordinator.takesJobs()) {
       awaitBriefly(
           start(
-              () ->
-                  succeeded
-                      ? advise(tell("succeeded", written()))
-                      : tell("failed", new ArrayList<>())));
+              () -> hasWritten ? advise(tell(state, written())) : tell(state, new ArrayList<>())));
     }
   }
 
@@ -104,7 +117,7 @@ final class JobReporter {
   }
 
   private JobAdvice tell(String state, List<JobFile> written) {
-    return coordinator.tell(messages.progress(state, written)).orElseGet(JobAdvice::new);
+    return coordinator.tell(messages.progress(state, pool, written)).orElseGet(JobAdvice::new);
   }
 
   /** Logs the advice in {@code answer}, once for each input, and returns the answer. */

@@ -86,15 +86,19 @@ final class MemLoopRunner extends YARNRunner {
       // Unlike a plan, a half-done rewrite cannot be ignored, so its failure is the job's.
       input.prepare(new LoopJob(conf, dir, stepKeys));
     }
+    if (Settings.isOn(conf, Settings.RECOGNISE)) {
+      reporters.put(job.toString(), new JobReporter(conf, job, loopTag));
+    }
     plan(job, dir, input);
     try {
       shipped = ShippedJar.stage(conf, dir);
-      if (isPooled() && yarn.offerToPool(job, dir, credentials, ordinary(submitDir))) {
-        return getJobStatus(job);
+      boolean isTaken = isPooled() && yarn.offerToPool(job, dir, credentials, ordinary(submitDir));
+      if (reporters.containsKey(job.toString())) {
+        reporters.get(job.toString()).noteBegun(isTaken ? yarn.poolOf(job).toString() : "");
       }
-      return super.submitJob(job, submitDir, credentials);
+      return isTaken ? getJobStatus(job) : super.submitJob(job, submitDir, credentials);
     } catch (IOException | RuntimeException e) {
-      noteEnded(job, false);
+      noteEnded(job, JobStatus.State.FAILED);
       throw e;
     }
   }
@@ -104,17 +108,17 @@ final class MemLoopRunner extends YARNRunner {
     JobStatus status = super.getJobStatus(job);
     JobReporter reporter = reporters.get(job.toString());
     if (status != null && status.isJobComplete()) {
-      noteEnded(job, status.getState() == JobStatus.State.SUCCEEDED);
+      noteEnded(job, status.getState());
     } else if (reporter != null) {
       reporter.noteRunning();
     }
     return status;
   }
 
-  private void noteEnded(JobID job, boolean succeeded) {
+  private void noteEnded(JobID job, JobStatus.State end) {
     JobReporter reporter = reporters.remove(job.toString());
     if (reporter != null) {
-      reporter.noteEnded(succeeded);
+      reporter.noteEnded(end);
     }
   }
 
@@ -139,7 +143,7 @@ final class MemLoopRunner extends YARNRunner {
       for (TaskTrackerInfo worker : getActiveTrackers()) {
         workers.add(worker.getTaskTrackerName().replaceAll("^tracker_|:\\d+$", ""));
       }
-      Planner planner = new Planner(conf, workers, input.keys);
+      Planner planner = new Planner(conf, job, workers, input.keys);
       List<Placement> maps = planner.placeMaps(input.maps());
       List<Placement> reduces = planner.placeReduces(input.filesOfPartitions());
       // It comes last, so that a dead coordinator has been noticed and costs no second timeout.
@@ -159,10 +163,7 @@ final class MemLoopRunner extends YARNRunner {
       return new ArrayList<>();
     }
     try {
-      JobReporter reporter = new JobReporter(conf, job);
-      List<Placement> reduces = reporter.submit(input, workers);
-      reporters.put(job.toString(), reporter);
-      return reduces;
+      return reporters.get(job.toString()).submit(input, workers);
     } catch (IOException | RuntimeException e) {
       LOG.warn("MemLoop cannot tell whether this job is part of a loop: {}", e.toString());
       return new ArrayList<>();

@@ -1,5 +1,6 @@
 package io.memloop.hadoop.submit;
 
+import io.memloop.hadoop.conf.Recognition;
 import io.memloop.hadoop.contract.Messages.Placement;
 import io.memloop.hadoop.coordinator.Coordinator;
 import io.memloop.hadoop.coordinator.Work;
@@ -12,6 +13,7 @@ import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 
 /** Tells the scheduler what each task of a job will read, and returns its answers. */
@@ -19,12 +21,14 @@ final class Planner {
   private final Configuration conf;
   private final Collection<String> workers;
   private final FileKeys keys;
+  private final String job;
 
   /** {@code workers} are the hosts whose NodeManagers are running. */
-  Planner(Configuration conf, Collection<String> workers, FileKeys keys) {
+  Planner(Configuration conf, JobID job, Collection<String> workers, FileKeys keys) {
     this.conf = conf;
     this.workers = workers;
     this.keys = keys;
+    this.job = Recognition.nameOf(job.toString());
   }
 
   List<Placement> placeMaps(List<StagedSplit> splits) throws IOException {
@@ -36,7 +40,7 @@ final class Planner {
       }
       maps.add(work);
     }
-    return new Coordinator(conf).place(maps, workers);
+    return new Coordinator(conf).place(maps, workers, job);
   }
 
   /** {@code files} has, for each partition, the files that it needs. */
@@ -49,7 +53,7 @@ final class Planner {
       }
       reduces.add(work);
     }
-    return new Coordinator(conf).place(reduces, workers);
+    return new Coordinator(conf).place(reduces, workers, job);
   }
 
   private void add(Work work, Path file, long start, long length) throws IOException {

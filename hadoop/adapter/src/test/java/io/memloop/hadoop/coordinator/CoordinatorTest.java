@@ -41,7 +41,7 @@ class CoordinatorTest {
       Coordinator coordinator = new Coordinator(conf);
       assertFalse(coordinator.submit(new JobSubmission()).isPresent());
       List<Placement> placed =
-          coordinator.place(Collections.singletonList(new Work()), Collections.emptyList());
+          coordinator.place(Collections.singletonList(new Work()), Collections.emptyList(), "");
       assertEquals("a", placed.get(0).node);
     } finally {
       older.stop(0);

@@ -34,7 +34,9 @@ class DriverTest {
   }
 
   private Loop.Result run() throws IOException, InterruptedException {
-    return new Driver(loop, iteration -> finished.add(iteration.getNumber())).run();
+    return new Driver(
+            loop, iteration -> finished.add(iteration.getNumber()), new Summary(loop, null))
+        .run();
   }
 
   private String failure() {
@@ -75,6 +77,62 @@ class DriverTest {
     assertEquals(4, run().getIterations());
     assertEquals(asList(1, 2, 3, 4), finished);
     assertEquals("0 4", namesIn("ranks"));
+  }
+
+  private FakeStep once(String name, String output, List<String> log, AtomicBoolean fails) {
+    FakeStep step = new FakeStep(loop, name, output);
+    loop.steps.remove(step);
+    step.work =
+        (iteration, counts, stop) -> {
+          log.add(name + iteration);
+          Files.createFile(home.resolve(Declared.fill(output, iteration)).resolve("part"));
+          if (fails.getAndSet(false)) {
+            throw new IOException("no luck");
+          }
+        };
+    return step;
+  }
+
+  @Test
+  void aResumedLoopRepeatsOnlyTheSetUpOrFinalStepThatFailed() throws Exception {
+    List<String> log = new ArrayList<>();
+    loop.setup = once("setup", "start/{iteration}", log, new AtomicBoolean(true));
+    loop.last = once("final", "top", log, new AtomicBoolean(true));
+    assertTrue(failure().startsWith("step 'setup': no luck"));
+    assertTrue(
+        failure().endsWith("start/0 exists already; resume the loop, or delete its outputs"));
+    loop.resume = true;
+    assertTrue(failure().startsWith("step 'final': no luck"));
+    assertEquals("top", run().getOutput().getName());
+    assertEquals(asList("setup0", "setup0", "final4", "final4"), log);
+    assertEquals(asList(1, 2, 3, 4), finished);
+    assertEquals("0", namesIn("start"));
+  }
+
+  @Test
+  void aResumedLoopDeletesNoOutputThatItHasNotBegun() throws IOException {
+    loop.last = once("final", "top", new ArrayList<>(), new AtomicBoolean(true));
+    assertTrue(failure().contains("no luck"));
+    loop.resume = true;
+    loop.last = once("final", "ranks/0", new ArrayList<>(), new AtomicBoolean());
+    assertTrue(failure().contains("ranks/0 exists already"));
+    assertEquals("0 4", namesIn("ranks"));
+  }
+
+  @Test
+  void aLoopThatMustConvergeFailsWithoutItsFinalStepAndCanGoOn() throws Exception {
+    List<String> log = new ArrayList<>();
+    sum.work = (iteration, counts, stop) -> counts.add("own", "left", 6 - iteration);
+    loop.measured = sum;
+    loop.distance = Distance.counter("own", "left");
+    loop.mustConverge = true;
+    loop.last = once("final", "top", log, new AtomicBoolean());
+    String message = assertThrows(NotConvergedException.class, this::run).getMessage();
+    assertTrue(message.contains("distance is 2.0") && message.contains("ranks/4"), message);
+    loop.resume = true;
+    loop.maxIterations = 9;
+    assertTrue(run().isConverged());
+    assertEquals(asList("final6"), log);
   }
 
   @Test

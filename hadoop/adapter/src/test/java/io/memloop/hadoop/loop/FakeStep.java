@@ -57,15 +57,13 @@ final class FakeStep extends Step {
   }
 
   @Override
-  Counts run(int iteration, Map<String, String> stepKeys, CountDownLatch stop)
+  void run(StepRun run, Map<String, String> stepKeys, CountDownLatch stop)
       throws IOException, InterruptedException {
-    Path path = output.at(iteration, loop.conf);
+    Path path = output.at(run.iteration, loop.conf);
     if (makesOutput) {
       path.getFileSystem(loop.conf).mkdirs(path);
     }
-    Counts counts = new Counts();
-    work.run(iteration, counts, stop);
-    return counts;
+    work.run(run.iteration, run.counts, stop);
   }
 
   @Override

@@ -88,6 +88,11 @@ public final class PoolAwareYarn extends ResourceMgrDelegate {
     return true;
   }
 
+  /** Of a job that {@link #offerToPool} has found one for. */
+  public ApplicationId poolOf(JobID job) {
+    return submitted(job).pool;
+  }
+
   /** Null unless this client has put the job in a pool. */
   PooledJob submitted(JobID job) {
     return submitted.get(TypeConverter.toYarn(job).getAppId());

@@ -43,7 +43,7 @@ final class PooledJob {
   private final JobID job;
   private final Ordinary ordinary;
   private final Credentials credentials;
-  private final ApplicationId pool;
+  final ApplicationId pool;
   private final JobRecord record;
 
   /** Good for the first look only. */
