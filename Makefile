@@ -5,7 +5,8 @@ export PYTHONDONTWRITEBYTECODE := 1
 export HADOOP_VERSION SCALE FULL ONLY ROUNDS PEERS
 
 VENV := target/venv/bin
-MVN := mvn -B -q -f hadoop/pom.xml
+CARGO_BUILD := cargo build --release --locked --bins --examples
+MVN := mvn -B -q -Djansi.noreset=true -f hadoop/pom.xml
 JARS := target/java/built
 JAVA_SOURCES := $(shell find hadoop -type f)
 SHELL_SOURCES := .ci/run $(shell grep -rlE '^.!.*sh$$' mount-scripts)
@@ -17,7 +18,7 @@ RELEASES := $(notdir $(filter-out %.md,$(wildcard tests/released/*)))
 
 build:
 	@mount-scripts/setup.sh run
-	cargo build --release --locked --bins --examples
+	$(CARGO_BUILD)
 	@$(MAKE) --no-print-directory -s $(JARS)
 
 $(JARS): $(JAVA_SOURCES)
@@ -31,7 +32,12 @@ dist: build
 tools:
 	@mount-scripts/setup.sh test
 
-demo: build
+# The pipe only runs both sides at once, so that downloads cost no time, and Ctrl-C ends both.
+demo: SHELL := bash
+demo:
+	@echo "[1/6] Building MemLoop, and fetching Hadoop. The first time, this takes some minutes."
+	@mount-scripts/setup.sh run
+	@set -o pipefail; { $(MAKE) -s $(JARS) && python3 -m localcluster fetch; } >&2 | $(CARGO_BUILD)
 	@python3 -m localcluster.demo
 
 cluster-up: build

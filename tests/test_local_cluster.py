@@ -1,5 +1,6 @@
 """The local cluster's own promises."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -41,7 +42,9 @@ def test_the_demo(fuse):
     process = demo()
     printed, _ = process.communicate()
     assert (process.returncode, leftovers()) == (0, ([], []))
-    assert "ranks match" in printed and "read, by passthrough" in printed
+    assert printed.count("ranks match") == 2 and "locality" in printed
+    assert re.findall(r"^\[(\d)/6\]", printed, re.M) == list("23456")
+    assert re.search(r"Stock Hadoop +[\d.]+ s\nMemLoop +[\d.]+ s", printed)
 
 
 def test_a_command_that_logs_much_can_be_followed(client):

@@ -112,6 +112,7 @@ class Cluster:
             **self.exports,
             "PATH": f"{self.spec.root / 'bin'}:{os.environ['PATH']}",
             "JAVA_HOME": str(self._java_home),
+            "XDG_STATE_HOME": str(self.spec.root / "client/state"),
             processes.MARKER: str(self.spec.root),
         }
 
@@ -152,7 +153,8 @@ class Cluster:
         listen = ["--listen", self.addresses["coordinator"]]
         # A namespace of the cluster's own making is as private as loopback.
         insecure = ["--insecure"] if self.spec.master.netns else []
-        command = [str(MEMLOOP), "coordinator", *listen, *insecure]
+        state = f"--coordinator-state-dir={self.spec.root / 'coordinator'}"
+        command = [str(MEMLOOP), "coordinator", *listen, *insecure, state]
         self.spawn("coordinator", self.spec.master, command)
 
     def start_mount(self, worker: Host, flags: Sequence[str] | None = None) -> None:

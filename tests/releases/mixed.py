@@ -86,6 +86,8 @@ class Mixed:
         daemon.terminate()
         daemon.wait()
         words = [str(build.memloop), *daemon.args[1:]]
+        # The first release has no such flag.
+        words = [word for word in words if not word.startswith("--coordinator-state-dir")]
         if memory:
             words[words.index("--memory") + 1] = memory
         self.cluster.spawn(name, host, words)
