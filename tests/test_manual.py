@@ -17,7 +17,7 @@ EXAMPLE_JOB = "job_1700000000000_0007"
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             if anchor:
@@ -52,7 +52,7 @@ def test_the_configuration_files_are_valid(local):
 def test_the_loops_are_valid(cluster, client, local):
     for path in ("/links", "/ranks/0"):
         client.request("PUT", "MKDIRS", path)
-    [declared], [java] = (blocks("docs/loops.md", language) for language in ("toml", "java"))
+    [declared, _], [java] = (blocks("docs/loops.md", language) for language in ("toml", "java"))
     (local / "loop.toml").write_text(declared)
     assert (
         "Join /links /ranks/0"
@@ -66,6 +66,16 @@ def test_the_loops_are_valid(cluster, client, local):
     (local / "Example.java").write_text(f"{imports} class Example {{ {java} }}")
     class_path = f"{cluster.jars.all}:{ADAPTER_JAR}"
     subprocess.run(["javac", "-cp", class_path, local / "Example.java"], check=True)
+
+
+@pytest.mark.soak
+def test_the_streaming_loop_runs(client, local):
+    [_, declared], [mapper] = (blocks("docs/loops.md", language) for language in ("toml", "awk"))
+    (local / "loop.toml").write_text(declared)
+    (local / "halve.awk").write_text(mapper)
+    client.put("/numbers", b"4\n1\n3\n")
+    assert "converged after 2" in client.run("memloop", "run", local / "loop.toml").stderr
+    assert client.output("/halved").split() == [b"1", b"1", b"0.75"]
 
 
 @pytest.mark.soak
