@@ -60,8 +60,9 @@ def test_not_converging_fails_only_if_the_file_says_so(cluster, client, loop_fil
     assert [done["distance"] for done in write(5, "must_converge = true").run("--resume")] == [0]
     assert (local / "final").read_text().split() == ["1", "3"]
     assert last_run(cluster, local.name)["outcome"] == "converged"
-    loop_file.write(step("a", inputs=["{home}/none"])).fails(2, summary)
-    assert summary_in(local)["outcome"] == "refused"
+    for wrong, why in ((step("a", inputs=["{home}/none"]), "/none"), ("typo = 1", "typo")):
+        loop_file.write(wrong).fails(2, summary)
+        assert summary_in(local)["outcome"] == "refused" and why in summary_in(local)["error"]
 
 
 @pytest.mark.soak

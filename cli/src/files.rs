@@ -40,7 +40,7 @@ pub struct File {
 
 impl File {
     pub fn layout(&self) -> Layout {
-        Layout { len: self.info.length, block_size: self.info.block_size }
+        self.info.layout()
     }
 
     pub fn key(&self) -> String {

@@ -16,7 +16,7 @@ use tonic::Status;
 use crate::catalog::{Catalog, NodeId};
 use crate::epoch_millis;
 use crate::history::History;
-use crate::loops::{self, Loops};
+use crate::loops::{self, Loops, Refusal};
 use crate::outbox::Outbox;
 use crate::recognise::Recogniser;
 use crate::repeats::Repeats;
@@ -205,12 +205,8 @@ impl Cluster {
         self.rules.rules.iter().map(status).collect()
     }
 
-    pub fn refusal_of(&self, declaration: &LoopDeclaration) -> Option<String> {
-        self.loops.refusal(declaration)
-    }
-
     /// Returns how many files the nodes are told to free.
-    pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<usize, BadKey> {
+    pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<usize, Refusal> {
         let status = LoopStatus { last_millis: epoch_millis(), ..loops::status_of(&declaration) };
         let change = self.loops.declare(declaration, Instant::now())?;
         self.history.runs.note(status);

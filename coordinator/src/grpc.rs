@@ -19,6 +19,7 @@ use tonic::{Request, Response, Result, Status, Streaming};
 use crate::archivist::Archivist;
 use crate::catalog::NodeId;
 use crate::cluster::Cluster;
+use crate::loops::Refusal;
 use crate::outbox::Outbox;
 use crate::rights::Peer;
 use crate::rules::Rules;
@@ -151,11 +152,12 @@ impl Coordinator for Service {
     async fn declare(&self, request: Request<LoopDeclaration>) -> Result<Response<Empty>> {
         self.timed("declare", || {
             let (peer, name) = (Peer::of(&request), quoted(&request.get_ref().name));
-            let (declaration, mut cluster) = (request.into_inner(), self.cluster.write());
-            if let Some(why) = cluster.refusal_of(&declaration) {
-                return Err(Status::resource_exhausted(why));
-            }
-            if let freed @ 1.. = cluster.declare(declaration).map_err(invalid)? {
+            let refused = |why| match why {
+                Refusal::BadKey(error) => invalid(error),
+                Refusal::LongId | Refusal::TooMany => Status::resource_exhausted(why.to_string()),
+            };
+            let declared = self.cluster.write().declare(request.into_inner());
+            if let freed @ 1.. = declared.map_err(refused)? {
                 peer.log(&format!("the loop {name} frees {freed} file(s)"));
             }
             Ok(Empty {})

@@ -20,6 +20,16 @@ const LONGEST_NAME: usize = 1000;
 
 pub const ITERATIONS_KEPT: usize = 1000;
 
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("a loop's id has at most {LONGEST_ID} bytes")]
+    LongId,
+    #[error("{MOST_LOOPS} loops are running")]
+    TooMany,
+    #[error(transparent)]
+    BadKey(#[from] BadKey),
+}
+
 type Keys = BTreeSet<ContentKey>;
 
 #[derive(Clone, Default, PartialEq)]
@@ -85,22 +95,18 @@ pub fn status_of(said: &LoopDeclaration) -> LoopStatus {
 }
 
 impl Loops {
-    /// Why there is no room for a declaration, if there is none.
-    pub fn refusal(&self, said: &LoopDeclaration) -> Option<String> {
-        let is_new = said.lease_millis > 0 && !self.by_id.contains_key(&said.id);
-        if said.id.len() > LONGEST_ID {
-            return Some(format!("a loop's id has at most {LONGEST_ID} bytes"));
-        }
-        (is_new && self.by_id.len() >= MOST_LOOPS)
-            .then(|| format!("{MOST_LOOPS} loops are running"))
-    }
-
     /// Returns what the nodes must be told, if anything.
     pub fn declare(
         &mut self,
         said: LoopDeclaration,
         now: Instant,
-    ) -> Result<Option<Holds>, BadKey> {
+    ) -> Result<Option<Holds>, Refusal> {
+        let is_new = said.lease_millis > 0 && !self.by_id.contains_key(&said.id);
+        if said.id.len() > LONGEST_ID {
+            return Err(Refusal::LongId);
+        } else if is_new && self.by_id.len() >= MOST_LOOPS {
+            return Err(Refusal::TooMany);
+        }
         let keep = parse(&said.keep)?;
         let (invariant, dependent) = (parse(&said.invariant)?, parse(&said.dependent)?);
         let lapses = now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis));
@@ -191,13 +197,11 @@ mod tests {
     #[test]
     fn only_a_new_loop_is_refused_once_there_are_too_many() {
         let mut loops = Loops::default();
-        assert!(loops.refusal(&holding(&"x".repeat(LONGEST_ID + 1), 9, "")).is_some());
-        for id in 0..MOST_LOOPS {
-            assert_eq!(loops.refusal(&holding(&id.to_string(), 9, "")), None);
-            released(&mut loops, holding(&id.to_string(), 9, ""));
-        }
-        assert_eq!(loops.refusal(&holding("new", 9, "")).unwrap(), "1000 loops are running");
-        assert_eq!(loops.refusal(&holding("7", 9, "")), None);
+        let mut declare = |id: &str| loops.declare(holding(id, 9, ""), Instant::now());
+        assert!(matches!(declare(&"x".repeat(LONGEST_ID + 1)), Err(Refusal::LongId)));
+        (0..MOST_LOOPS).for_each(|id| _ = declare(&id.to_string()).unwrap());
+        assert_eq!(declare("new").unwrap_err().to_string(), "1000 loops are running");
+        assert!(declare("7").is_ok());
     }
 
     #[test]

@@ -28,7 +28,8 @@ fn cause_and_advice(miss: Miss, was_placed: bool) -> (&'static str, &'static str
         Miss::Misplaced => (
             "Another node had it, and MemLoop's scheduler did not place this job's tasks.",
             "For Spark, raise spark.locality.wait. For MapReduce, set \
-             mapreduce.framework.name=memloop, and leave memloop.placement.enabled on.",
+             mapreduce.framework.name=memloop, and leave memloop.placement.enabled on. An uber \
+             job is never placed.",
         ),
         Miss::Bypassed => (
             "The node was bypassed or had a rule against it, or the file was still being written.",

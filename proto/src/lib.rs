@@ -3,6 +3,7 @@
 mod calls;
 mod findings;
 mod key;
+mod layout;
 mod nodes;
 mod outcomes;
 mod reads;
@@ -12,6 +13,7 @@ mod tasks;
 pub use calls::quoted;
 pub use generated::*;
 pub use key::{BadKey, ContentKey, SplitId};
+pub use layout::Layout;
 pub use nodes::Condition;
 pub use outcomes::{JobOutcome, LoopOutcome};
 pub use reads::{Miss, hit_share};

@@ -22,6 +22,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 pub use hdfs::{HadoopConf, HdfsStore, HdfsUri, Limit};
+pub use memloop_proto::Layout;
 use memloop_proto::{ContentKey, FileInfo, FileRef};
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
@@ -60,38 +61,6 @@ impl Attr {
 fn stamp_of(len: u64, mtime: SystemTime) -> u64 {
     let since = mtime.duration_since(UNIX_EPOCH).unwrap_or_else(|before| before.duration());
     (since.as_nanos() as u64).rotate_left(32) ^ len
-}
-
-/// How a file divides into splits.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
-    pub len: u64,
-    pub block_size: u64,
-}
-
-impl Layout {
-    pub fn splits(self) -> Range<u32> {
-        0..self.len.div_ceil(self.block_size) as u32
-    }
-
-    pub fn index_of(self, offset: u64) -> u32 {
-        (offset / self.block_size) as u32
-    }
-
-    pub fn range(self, index: u32) -> Range<u64> {
-        let start = u64::from(index) * self.block_size;
-        start.min(self.len)..(start + self.block_size).min(self.len)
-    }
-
-    pub fn split_len(self, index: u32) -> u64 {
-        let range = self.range(index);
-        range.end - range.start
-    }
-
-    /// Whether the two give the same splits. In a file of one split, the block size is of no account.
-    pub fn divides_like(self, other: Layout) -> bool {
-        (self.len, self.split_len(0)) == (other.len, other.split_len(0))
-    }
 }
 
 /// All that the cache needs to know of a version.

@@ -1,5 +1,6 @@
 //! `memloop run`: checks a loop's file, and then becomes the driver, which is in the adapter jar.
 
+use std::convert::Infallible;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::CommandExt;
@@ -8,10 +9,11 @@ use std::path::Path;
 use anyhow::anyhow;
 use memloop_proto::{LoopOrder, Variable};
 use rustix::fs::MemfdFlags;
+use serde_json::json;
 
 use crate::args::RunArgs;
 use crate::text_file::TextFile;
-use crate::{hadoop, loop_file};
+use crate::{Usage, hadoop, loop_file};
 
 const DRIVER: &str = "io.memloop.hadoop.loop.CommandLoop";
 
@@ -33,7 +35,22 @@ fn version_for(order: &LoopOrder) -> u32 {
     if has_ends || has_files || order.log_limit > 0 || order.follow { 2 } else { 1 }
 }
 
+/// The driver writes the summary at its end. Until then, an earlier run's must not pass for it.
 pub fn run(args: RunArgs) -> anyhow::Result<()> {
+    let summary = args.summary.clone().filter(|_| !args.dry_run);
+    let note = |outcome: &str, error: Option<String>| {
+        let Some(path) = &summary else { return Ok(()) };
+        let written =
+            std::fs::write(path, format!("{}\n", json!({"outcome": outcome, "error": error})));
+        written.map_err(|error| Usage(format!("cannot write {}: {error}", path.display())))
+    };
+    note("running", None)?;
+    let Err(error) = become_driver(args);
+    note(if error.is::<Usage>() { "refused" } else { "failed" }, Some(format!("{error:#}")))?;
+    Err(error)
+}
+
+fn become_driver(args: RunArgs) -> anyhow::Result<Infallible> {
     let declared = loop_file::read(&TextFile::read(&args.file)?, &args.set)?;
     let file = std::path::absolute(&args.file)?;
     let locale =

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use memloop_proto::{
-    ContentKey, FileInfo, PlaceRequest, Portion, Rule, RuleStatus, SplitId, Warm, Work, call,
+    ContentKey, FileInfo, Layout, PlaceRequest, Portion, Rule, RuleStatus, SplitId, Warm, Work,
+    call,
 };
 use parking_lot::RwLock;
 use tokio::task::JoinSet;
@@ -25,32 +26,28 @@ const MOST_FILES: usize = 500_000;
 const MOST_SPLITS_PER_LOOK: usize = 20_000;
 const SPLITS_AT_ONCE_PER_NODE: usize = 2;
 
-/// A file's length and its block size.
-type Shape = (u64, u64);
-
 /// Each split's index and length.
-fn splits((length, block_size): Shape) -> impl Iterator<Item = (u32, u64)> {
-    let starts = (0..length).step_by(block_size.max(1) as usize);
-    (0..).zip(starts.map(move |start| block_size.min(length - start)))
+fn splits(layout: Layout) -> impl Iterator<Item = (u32, u64)> {
+    layout.splits().map(move |index| (index, layout.split_len(index)))
 }
 
 /// What a rule has found.
 #[derive(Default)]
 pub struct Kept {
-    pub files: BTreeMap<ContentKey, Shape>,
+    pub files: BTreeMap<ContentKey, Layout>,
     looked_millis: u64,
     pub fault: String,
 }
 
 impl Kept {
     pub fn status(&self, is_cached: impl Fn(SplitId) -> bool) -> RuleStatus {
-        let all = self.files.iter().flat_map(|(key, &shape)| {
-            splits(shape).map(|(index, bytes)| (key.split(index), bytes))
+        let all = self.files.iter().flat_map(|(key, &layout)| {
+            splits(layout).map(|(index, bytes)| (key.split(index), bytes))
         });
         RuleStatus {
             rule: None,
             files: self.files.len() as u64,
-            bytes: self.files.values().map(|(length, _)| length).sum(),
+            bytes: self.files.values().map(|layout| layout.len).sum(),
             cached_bytes: all.filter(|&(split, _)| is_cached(split)).map(|(_, bytes)| bytes).sum(),
             looked_millis: self.looked_millis,
             fault: self.fault.clone(),
@@ -126,7 +123,7 @@ impl Keeper {
         }
         let infos = self.survey.files.values().map(|found| &found.info);
         let files: BTreeMap<_, _> =
-            infos.filter_map(|its| Some((key_of(its)?, (its.length, its.block_size)))).collect();
+            infos.filter_map(|its| Some((key_of(its)?, its.layout()))).collect();
         self.fetched.retain(|split, _| files.contains_key(&split.key));
         let fault = fault.or(self.fault.take()).unwrap_or_else(|| self.survey.fault.clone());
         self.cluster.write().keep(self.rule.id, Kept { files, looked_millis, fault });
@@ -140,8 +137,7 @@ impl Keeper {
         let files =
             found.into_iter().filter_map(|(_, found)| Some((key_of(&found.info)?, &found.info)));
         let all = files.flat_map(|(key, info)| {
-            splits((info.length, info.block_size))
-                .map(move |(index, bytes)| (key.split(index), info, bytes))
+            splits(info.layout()).map(move |(index, bytes)| (key.split(index), info, bytes))
         });
         let is_due = |(split, ..): &(SplitId, _, _)| {
             let is_resting = self.fetched.get(split).is_some_and(|its| its.is_resting(&cluster));

@@ -195,7 +195,8 @@ impl Reads<'_> {
                 self.index.ledger.slots_of(entry).map(|(id, _)| id).collect()
             }
             false if treatment.is_by_path => {
-                indexes.clone().map(|index| entry.slot(index)).collect()
+                let is_another = |&id: &SlotId| self.index.slot(id).tenant != treatment.tenant;
+                indexes.clone().map(|index| entry.slot(index)).filter(is_another).collect()
             }
             false => Vec::new(),
         };

@@ -53,8 +53,6 @@ public final class CommandLoop {
       return;
     }
     Summary summary = new Summary(loop, order.summary.isEmpty() ? null : Paths.get(order.summary));
-    // So that nobody takes an earlier run's summary for this one's.
-    summary.write();
     try {
       if (!order.logDir.isEmpty()) {
         loop.logs.prepare();

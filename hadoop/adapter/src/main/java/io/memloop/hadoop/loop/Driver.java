@@ -165,6 +165,7 @@ final class Driver {
     prepare();
     if (setsUp) {
       summary.setup = runOnce(loop.setup, Checkpoint.SETUP, 0);
+      enterStage("", null);
       loop.checkInputs(1);
     }
     while (goesOn()) {
@@ -240,7 +241,6 @@ final class Driver {
     loop.checkOutputAbsent(step, number, "move it away");
     enterStage(stage, step.output == null ? null : step.output.at(number, loop.conf));
     StepRun run = runRound(Collections.singletonList(step), number, Driver::say).get(step);
-    enterStage("", null);
     String jobs = run.jobs.isEmpty() ? "" : "; " + String.join(" ", run.jobs);
     say(String.format(Locale.ROOT, "the %s step took %.1f s%s", stage, run.seconds(), jobs));
     return run;

@@ -71,7 +71,7 @@ final class Summary {
     try {
       Files.write(file, (json + "\n").getBytes(StandardCharsets.UTF_8));
     } catch (IOException e) {
-      throw new LoopRefusedException("cannot write the summary: " + e);
+      throw new IOException("cannot write the summary: " + e, e);
     }
   }
 }
