@@ -3,6 +3,7 @@
 import gzip
 import math
 import random
+import re
 from collections import defaultdict
 
 import pytest
@@ -36,6 +37,8 @@ def test_pagerank_of_untidy_edge_lists_shuffles_them_once(client, home):
     # The first join's reducers have read back the partitions that they stored, which is no hit.
     size = sum(row["bytes"] for row in client.memloop("ls", *inputs)["files"])
     assert client.memloop("explain", first["jobs"][0])["bytes"] == pytest.approx(size, rel=0.05)
+    # The job before it has looked at each file's header, which has fetched the whole file.
+    assert client.memloop("explain", re.search(r"job_\d+_\d+", run.stderr)[0])["hit_share"] < 0.1
     for done in (*first["steps"], *second["steps"]):
         [job] = done["jobs"]
         report = client.memloop("explain", job)

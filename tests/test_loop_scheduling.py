@@ -24,15 +24,20 @@ def last_run(cluster, name):
 
 
 def test_output_can_be_followed_and_its_end_is_kept_within_the_limit(cluster, loop_file, local):
-    flood = "yes 0123456789 | head -c 20000000; echo the last words >&2; exit 7"
-    steps = step("talk", f"echo hello; {wait_for('go')}") + step("flood", flood, after=["talk"])
+    flood = "yes 0123456789 | head -n 300000; echo the last words >&2; exit 7"
+    helper = f"({wait_for('late')}; echo late; echo later; touch lived) &"
+    talk = f"echo hello; echo again > /dev/stderr; {helper} {wait_for('go')}"
+    flood = f"touch late; {wait_for('lived')}; {flood}"
+    steps = step("talk", talk) + step("flood", flood, after=["talk"])
     flags = [f"--log-dir={local}/logs", "--log-limit=1MiB", f"--summary={local}/summary"]
     driver = loop_file.write(f"name = '{local.name}'\n{steps}").start("--follow", *flags)
-    eventually(lambda: [log.read_text() for log in local.glob("logs/*/1-talk.log")] == ["hello\n"])
+    [log] = eventually(lambda: list(local.glob("logs/*/1-talk.log")))
+    eventually(lambda: log.read_text() == "hello\nagain\n")
     assert summary_in(local)["outcome"] == last_run(cluster, local.name)["outcome"] == "running"
     (local / "go").touch()
     _, messages = driver.communicate()
     assert driver.returncode == 1 and "[1 talk] hello\n" in messages
+    assert messages.count("[1 flood] 0123456789\n") == 300_000
     summary = summary_in(local)
     assert (summary["outcome"], summary["error"][-14:]) == ("failed", "the last words")
     logs = list(Path(summary["logs"]).iterdir())
@@ -51,12 +56,14 @@ def test_not_converging_fails_only_if_the_file_says_so(cluster, client, loop_fil
         return loop_file.write(head + step("a") + stop + final)
 
     summary = f"--summary={local}/summary"
+    failures = cluster.get("coordinator", "/v1/overview")["failed_loops"]
     assert len(write(1).run(summary)) == 1
     assert summary_in(local)["outcome"] == "not-converged"
     assert "the distance is 1.0" in write(2, "must_converge = true").fails(3, summary)
     assert (
         summary_in(local)["outcome"] == last_run(cluster, local.name)["outcome"] == "not-converged"
     )
+    assert cluster.get("coordinator", "/v1/overview")["failed_loops"] == failures + 1
     assert [done["distance"] for done in write(5, "must_converge = true").run("--resume")] == [0]
     assert (local / "final").read_text().split() == ["1", "3"]
     assert last_run(cluster, local.name)["outcome"] == "converged"

@@ -81,7 +81,7 @@ def test_nodes_that_need_a_look_stand_out(coordinator, directory, mount_on, loca
     nodes["off"].run("bypass", "on", nodes["off"].path)
     memloop("unmount", nodes["gone"].path)
     page.shows("Something is wrong", "1 node is down", "is bypassed", "is full", within="#verdict")
-    page.shows("Saved", "1.0 MiB", "50% of all reads", within=".figures > div")
+    page.shows("Saved", "up to 1.0 MiB", "50% of all reads", within=".figures > div")
     page.check("troubled")
     page.follow("Nodes")
     eventually(lambda: page.texts("tbody th") == ["gone", "off", "full", "fine"])

@@ -32,8 +32,8 @@ impl Archivist {
     }
 
     fn save(&self, store: &mut Store) {
-        for path in std::mem::take(&mut store.damaged) {
-            tracing::warn!("the history goes on without {}, which was damaged", path.display());
+        for file in std::mem::take(&mut store.damaged) {
+            tracing::warn!("the history goes on without a file, which you may delete: {file}");
         }
         let changes = store.changes(&self.cluster.read().history);
         let fault = store.write(changes).err().map(|error| error.to_string()).unwrap_or_default();

@@ -1,8 +1,8 @@
 //! What people are shown of the cluster and its history: `explain`, and the page's calls. No I/O.
 
 use memloop_proto::{
-    Activity, Condition, Fill, JobOutcome, JobReport, LoopOutcome, LoopReport, NodeSummary,
-    Overview, ReuseAdvice,
+    Activity, Condition, Fill, JobOutcome, JobReport, LoopOutcome, LoopReport, LoopStatus,
+    NodeSummary, Overview, ReuseAdvice,
 };
 
 use crate::cluster::Cluster;
@@ -56,13 +56,20 @@ pub fn nodes(cluster: &Cluster) -> Vec<NodeSummary> {
     all.into_iter().map(|(_, node)| node).collect()
 }
 
+/// Not converging is a failure only where the driver has taken it for one.
+fn has_failed(run: &LoopStatus) -> bool {
+    let is = |outcome: LoopOutcome| run.outcome == outcome.name();
+    is(LoopOutcome::Failed)
+        || is(LoopOutcome::Lost)
+        || (is(LoopOutcome::NotConverged) && !run.fault.is_empty())
+}
+
 pub fn overview(cluster: &Cluster, now: u64) -> Overview {
     let (history, nodes) = (&cluster.history, nodes(cluster));
     let (jobs, loops) = (jobs(cluster, now), history.runs.list());
     let is_recent = |millis: u64| now <= millis.saturating_add(HOUR_MILLIS);
     let failed_jobs = jobs.iter().filter(|job| job.outcome == JobOutcome::Failed.name());
-    let failures = [LoopOutcome::Failed, LoopOutcome::Lost].map(LoopOutcome::name);
-    let failed_loops = loops.iter().filter(|run| failures.contains(&&*run.outcome));
+    let failed_loops = loops.iter().filter(|run| has_failed(run));
     let tiers = cluster.nodes().flat_map(|node| [node.memory(), node.disk()]);
     let mut overview = Overview {
         version: env!("CARGO_PKG_VERSION").to_owned(),

@@ -439,6 +439,11 @@ impl Cache {
         }
     }
 
+    /// For an open whose reads the kernel serves by itself.
+    pub fn assume_served(&self, tenant: Tenant, bytes: u64) {
+        self.served.assume(tenant, bytes);
+    }
+
     pub fn count_served(&self, tenant: Tenant, is_hit: bool, bytes: u64) {
         self.served.count(tenant, is_hit, bytes);
     }
@@ -462,6 +467,7 @@ impl Cache {
         status.handed_in_bytes = self.fetcher.handed_in();
         status.store_bytes_read = self.fetcher.bytes_read() + status.handed_in_bytes;
         [status.miss_bytes, status.hit_bytes] = self.served.in_all();
+        status.assumed_hit_bytes = self.served.assumed();
         for (disk, described) in self.limits.disk_tiers().zip(&mut status.disks) {
             described.directory = self.shared.tiers.directory.cache_dir(disk).display().to_string();
         }

@@ -9,6 +9,7 @@ use super::state::Tenant;
 #[derive(Default)]
 pub struct Served {
     all: [AtomicU64; 2],
+    assumed: AtomicU64,
     tenants: DashMap<Tenant, [u64; 2]>,
 }
 
@@ -19,6 +20,15 @@ impl Served {
             let count = &mut self.tenants.entry(tenant).or_default()[usize::from(is_hit)];
             *count = count.wrapping_add(bytes);
         }
+    }
+
+    pub fn assume(&self, tenant: Tenant, bytes: u64) {
+        self.count(tenant, true, bytes);
+        self.assumed.fetch_add(bytes, Relaxed);
+    }
+
+    pub fn assumed(&self) -> u64 {
+        self.assumed.load(Relaxed)
     }
 
     pub fn in_all(&self) -> [u64; 2] {

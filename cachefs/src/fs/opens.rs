@@ -162,7 +162,7 @@ impl Opens<'_> {
                 (Route::PageCache { is_kept: view.kept_bytes > 0 }, view.kept_bytes.min(view.len()))
             }
         };
-        self.following.backend.cache.count_served(follower.tenant, true, served);
+        self.following.backend.cache.assume_served(follower.tenant, served);
         self.status.count_open(view.backing.is_some());
         self.handles.open(Handle::Read(view, follower), route)
     }

@@ -85,7 +85,7 @@ pub struct CoordinatorArgs {
     /// How long a node may be silent before it is dropped; nodes report every second
     #[arg(long, default_value = "10s", value_name = "TIME", value_parser = units::node_timeout)]
     pub node_timeout: Duration,
-    /// Where rules are stored [default: systemd's state directory; else there can be no rules]
+    /// Where rules and the history are stored [default: systemd's state directory; else there can be no rules]
     #[arg(long, alias = "state-dir", value_name = "DIR")]
     pub coordinator_state_dir: Option<PathBuf>,
     /// Serve TLS, with the certificate chain in this PEM file

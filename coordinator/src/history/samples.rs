@@ -33,6 +33,7 @@ fn sum(earlier: Sample, later: &Sample) -> Sample {
         millis: later.millis,
         hit_bytes: earlier.hit_bytes.saturating_add(later.hit_bytes),
         miss_bytes: earlier.miss_bytes.saturating_add(later.miss_bytes),
+        assumed_hit_bytes: earlier.assumed_hit_bytes.saturating_add(later.assumed_hit_bytes),
     }
 }
 
@@ -60,6 +61,7 @@ impl Samples {
             millis: self.present.millis,
             hit_bytes: after.hit_bytes.saturating_sub(before.hit_bytes),
             miss_bytes: after.miss_bytes.saturating_sub(before.miss_bytes),
+            assumed_hit_bytes: after.assumed_hit_bytes.saturating_sub(before.assumed_hit_bytes),
         };
         self.present = sum(self.present, &served);
     }

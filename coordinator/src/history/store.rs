@@ -20,8 +20,8 @@ pub struct Store {
     directory: PathBuf,
     /// The revision of each record that has a file.
     stored: HashMap<Key, u64>,
-    /// The files that could not be taken in, and are gone now.
-    pub damaged: Vec<PathBuf>,
+    /// Each file that could not be taken in, and why. It is left where it is.
+    pub damaged: Vec<String>,
 }
 
 /// What a store lacks, taken from the history in a moment.
@@ -37,16 +37,16 @@ impl Store {
         let (mut records, mut damaged) = (Vec::<Record>::new(), Vec::new());
         for entry in directory.read_dir()? {
             let path = entry?.path();
-            match path.extension().and_then(|extension| extension.to_str()) {
-                Some("json") => match serde_json::from_slice(&small_file::read(&path, MOST_MIB)?) {
+            let extension = path.extension().and_then(|extension| extension.to_str());
+            if extension == Some("json") {
+                let record = small_file::read(&path, MOST_MIB)
+                    .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+                match record {
                     Ok(record) => records.push(record),
-                    Err(_) => {
-                        std::fs::remove_file(&path)?;
-                        damaged.push(path);
-                    }
-                },
-                Some("partial") => std::fs::remove_file(&path)?,
-                _ => {}
+                    Err(error) => damaged.push(format!("{}: {error}", path.display())),
+                }
+            } else if extension == Some("partial") {
+                let _ = std::fs::remove_file(&path);
             }
         }
         records.sort_by_key(Record::age);
@@ -140,8 +140,9 @@ mod tests {
         store.write(store.changes(&history)).unwrap();
         let path = store.path_of(&Key::Job("a".into()));
         std::fs::write(&path, "").unwrap();
+        std::fs::create_dir(path.with_file_name("unreadable.json")).unwrap();
         let (store, opened) = Store::open(state.path(), 1).unwrap();
-        assert_eq!((&*opened.jobs.list(0)[0].job, store.damaged), ("b", vec![path]));
+        assert_eq!((&*opened.jobs.list(0)[0].job, store.damaged.len()), ("b", 2));
     }
 
     #[test]
@@ -161,7 +162,7 @@ mod tests {
             std::fs::write(state.path().join(format!("history-1/{number}.json")), record).unwrap();
         }
         let (store, history) = Store::open(state.path(), 70).unwrap();
-        assert_eq!(store.damaged, Vec::<PathBuf>::new());
+        assert_eq!(store.damaged, Vec::<String>::new());
         let job = history.jobs.report(&["j"], 70);
         assert_eq!((&*job.name, &*job.outcome, job.hit_share), ("n", "killed", Some(1.0)));
         assert_eq!(history.runs.get("l").unwrap().outcome, "lost");

@@ -50,6 +50,7 @@ export function useAnswers(paths, secret, isPaused) {
     const ended = new AbortController();
     const change = (changes) => ended.signal.aborted || setState((old) => ({ ...old, ...changes }));
     let next;
+    let hasAnswered = false;
     async function refresh() {
       const [began, call] = [Date.now(), new AbortController()];
       const abort = () => call.abort();
@@ -60,6 +61,7 @@ export function useAnswers(paths, secret, isPaused) {
         const begun = await Promise.all(paths.map((path) => ask(path, secret, call.signal)));
         clearTimeout(stall);
         const answers = await Promise.all(begun.map((answer) => answer.json()));
+        hasAnswered = true;
         change({ key, answers, answeredAt: Date.now(), isOut: false, isRefused: false });
       } catch (error) {
         if (error instanceof Refused) return change({ answers: null, isOut: false, isRefused: true });
@@ -70,7 +72,7 @@ export function useAnswers(paths, secret, isPaused) {
       }
       // A large answer, such as the timeline of a huge job, is asked for less often.
       const pause = Math.min(GIVE_UP_MILLIS, Math.max(REFRESH_MILLIS, 2 * (Date.now() - began)));
-      if (!ended.signal.aborted && !isPaused) next = setTimeout(refresh, pause);
+      if (!ended.signal.aborted && !(isPaused && hasAnswered)) next = setTimeout(refresh, pause);
     }
     refresh();
     return () => {

@@ -9,6 +9,7 @@ use lru::LruCache;
 use memloop_proto::{ContentKey, MapReport, Miss, Read};
 use parking_lot::Mutex;
 
+use super::debts::Debts;
 use crate::cache::{Cache, Origin, Tenant};
 
 /// Without a coordinator nothing takes them away.
@@ -20,6 +21,7 @@ pub struct Accounts {
     cache: Arc<Cache>,
     reads: Mutex<Vec<Read>>,
     maps: Mutex<Vec<MapReport>>,
+    debts: Mutex<Debts>,
     /// Whose the reads are that a uid reports of a version.
     tenants: Mutex<LruCache<(u32, ContentKey), Tenant>>,
 }
@@ -27,7 +29,13 @@ pub struct Accounts {
 impl Accounts {
     pub(super) fn new(cache: &Arc<Cache>) -> Self {
         let tenants = LruCache::new(TENANTS_KEPT).into();
-        Accounts { cache: cache.clone(), reads: Mutex::default(), maps: Mutex::default(), tenants }
+        Accounts {
+            cache: cache.clone(),
+            reads: Mutex::default(),
+            maps: Mutex::default(),
+            debts: Mutex::default(),
+            tenants,
+        }
     }
 
     pub(super) fn note_tenant(&self, origin: Origin, key: ContentKey) {
@@ -36,7 +44,11 @@ impl Accounts {
 
     pub(super) fn add_reads(&self, uid: u32, reads: impl IntoIterator<Item = Read>) {
         let mut waiting = self.reads.lock();
-        for read in reads {
+        let settle = |read: Read| match read.job.len() <= LONGEST_TEXT {
+            true => self.debts.lock().settle(read),
+            false => vec![read],
+        };
+        for read in reads.into_iter().flat_map(settle) {
             let key = read.split.as_ref().map_or("", |split| &split.key);
             let tenant =
                 key.parse().ok().and_then(|key| self.tenants.lock().get(&(uid, key)).copied());

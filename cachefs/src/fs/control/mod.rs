@@ -5,6 +5,7 @@
 //! read; only an operator may pin, unpin, evict, bypass, drain and restart, and each such change is logged.
 
 mod accounts;
+mod debts;
 mod exchange;
 mod named;
 mod permits;

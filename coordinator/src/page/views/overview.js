@@ -53,6 +53,9 @@ function verdict(overview, isOld) {
 
 const total = (samples, field) => sum(samples.map((sample) => sample[field]));
 
+/** Whether more than a hundredth of the hits are of reads that no node has seen. */
+const isAssumed = (samples) => total(samples, "assumed_hit_bytes") > total(samples, "hit_bytes") / 100;
+
 function hitRate(samples) {
   const hits = total(samples, "hit_bytes");
   return hits / (hits + total(samples, "miss_bytes"));
@@ -94,6 +97,7 @@ function Reads({ overview }) {
   return [
     h("div", { class: "choices", role: "group", "aria-label": "Time span" }, Object.keys(SPANS).map(choice)),
     sum(all) ? drawing() : note(`No node has told of a read ${when}.`),
+    isAssumed(samples) && note("The kernel serves programs that read a mount directly, so each cached file that they open counts as read whole."),
   ];
 }
 
@@ -105,11 +109,13 @@ function latest(title, view, kind, rows, otherwise) {
 function draw(overview, isOld) {
   const { cached, conditions, hour, since_millis, total: all } = overview;
   const memory = overview.is_stored ? "" : " It forgets this when it restarts, since it has no --coordinator-state-dir.";
+  const share = Number.isFinite(hitRate([all])) ? `${percent(hitRate([all]))} of all reads` : "nothing was read";
+  const upTo = (samples, figure) => (isAssumed(samples) ? [h("small", { class: "before" }, "up to "), figure] : figure);
   return [
     verdict(overview, isOld),
     figures(
-      ["Saved", bytes(all.hit_bytes), `not read from HDFS since ${time(since_millis)}: ${Number.isFinite(hitRate([all])) ? `${percent(hitRate([all]))} of all reads` : "nothing was read"}`],
-      ["Hit rate", percent(hitRate(hour)), "of the bytes read in the last hour"],
+      ["Saved", upTo([all], bytes(all.hit_bytes)), `read from the cache, not HDFS, since ${time(since_millis)}: ${share}`],
+      ["Hit rate", upTo(hour, percent(hitRate(hour))), "of the bytes read in the last hour"],
       ["Cached", cached ? bytes(cached.used_bytes) : NONE, cached && `of ${bytes(cached.limit_bytes)} in memory and on disk`],
       ["Nodes", `${attached(conditions)} of ${attached(conditions) + (conditions.down ?? 0)}`, "are attached"],
     ),

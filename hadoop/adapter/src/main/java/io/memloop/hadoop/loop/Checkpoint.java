@@ -21,12 +21,16 @@ final class Checkpoint {
   /** That step's output, which was absent as it began; empty if it declares none. */
   String stageOutput = "";
 
+  /** A digest of the set-up step, once that has ended. */
+  String setup = "";
+
   Checkpoint() {}
 
   Checkpoint(Json saved) {
     finished = (int) saved.number("finished");
     started = saved.flag("started");
     converged = saved.flag("converged");
+    setup = saved.text("setup");
     stage = saved.text("stage");
     stageOutput = saved.text("stage_output");
   }
@@ -36,8 +40,13 @@ final class Checkpoint {
         "finished", finished,
         "started", started,
         "converged", converged,
+        "setup", setup,
         "stage", stage,
         "stage_output", stageOutput);
+  }
+
+  boolean leavesMoreOf(Declaration loop) {
+    return !converged && finished < loop.maxIterations;
   }
 
   /** Whether some of the loop's jobs may still run. */

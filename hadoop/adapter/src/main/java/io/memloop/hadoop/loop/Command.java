@@ -2,14 +2,15 @@ package io.memloop.hadoop.loop;
 
 import java.io.File;
 import java.io.IOException;
-import java.lang.ProcessBuilder.Redirect;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.fs.FileUtil;
 
 /** A program and its arguments, with placeholders. Whatever it starts ends with the driver. */
 final class Command {
@@ -21,7 +22,7 @@ final class Command {
    */
   private static final String LEASH =
       ". \"$1\"; exec 3<&0; trap : TERM;"
-          + " (trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 5; kill -KILL 0) & leash=$!;"
+          + " (trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 5; kill -KILL 0) >&- 2>&- & leash=$!;"
           + " \"$@\" </dev/null 3<&-; status=$?; kill -KILL $leash; exit $status";
 
   final List<String> words;
@@ -68,42 +69,50 @@ final class Command {
       StepLog output,
       StepLog messages)
       throws IOException, InterruptedException {
-    File script = Files.createTempFile("memloop-step-", ".sh").toFile();
-    try {
-      Files.write(script.toPath(), script(iteration));
+    Path scratch = Files.createTempDirectory("memloop-step-");
+    Path script = scratch.resolve("words.sh");
+    int status;
+    try (Outlet out = new Outlet(scratch.resolve("out").toFile(), output);
+        Outlet err =
+            messages == output ? null : new Outlet(scratch.resolve("err").toFile(), messages)) {
+      Files.write(script, script(iteration));
       ProcessBuilder builder =
-          new ProcessBuilder("setsid", "-w", "sh", "-c", LEASH, "sh", script.getAbsolutePath())
+          new ProcessBuilder(
+                  "setsid", "-w", "sh", "-c", LEASH, "sh", script.toAbsolutePath().toString())
               .directory(directory)
-              .redirectOutput(Redirect.appendTo(output.path.toFile()))
-              .redirectError(Redirect.appendTo(messages.path.toFile()));
+              .redirectOutput(out.redirect())
+              .redirectError((err == null ? out : err).redirect());
       // A null value removes the variable.
       restored.forEach((name, value) -> builder.environment().compute(name, (same, own) -> value));
       builder.environment().putAll(environment);
-      Process process = builder.start();
-      try {
-        while (!process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
-          if (stop.getCount() == 0) {
-            throw new IOException("it was stopped");
-          }
-          output.poll();
-          messages.poll();
+      status = await(builder.start(), stop);
+    } finally {
+      FileUtil.fullyDelete(scratch.toFile());
+    }
+    if (status != 0) {
+      throw new IOException(
+          "its command ended with status "
+              + status
+              + ". Its messages are in "
+              + messages.path
+              + ", and end:\n"
+              + (output == messages ? "" : output.tail())
+              + messages.tail());
+    }
+  }
+
+  private static int await(Process process, CountDownLatch stop)
+      throws IOException, InterruptedException {
+    try {
+      while (!process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
+        if (stop.getCount() == 0) {
+          throw new IOException("it was stopped");
         }
-      } finally {
-        process.getOutputStream().close();
-        process.waitFor();
-      }
-      if (process.exitValue() != 0) {
-        throw new IOException(
-            "its command ended with status "
-                + process.exitValue()
-                + ". Its messages are in "
-                + messages.path
-                + ", and end:\n"
-                + (output == messages ? "" : output.tail())
-                + messages.tail());
       }
     } finally {
-      Files.delete(script.toPath());
+      process.getOutputStream().close();
+      process.waitFor();
     }
+    return process.exitValue();
   }
 }

@@ -54,9 +54,7 @@ public final class CommandLoop {
     }
     Summary summary = new Summary(loop, order.summary.isEmpty() ? null : Paths.get(order.summary));
     try {
-      if (!order.logDir.isEmpty()) {
-        loop.logs.prepare();
-      }
+      loop.logs.root();
       new Driver(loop, printer, summary).run();
     } catch (IOException | IllegalArgumentException e) {
       if (summary.error == null) {

@@ -164,7 +164,14 @@ final class Declaration {
     return null;
   }
 
-  void checkExists(Declared input, int iteration) throws IOException {
+  /** Of the set-up or the final step. */
+  void checkInputsOf(Step step, int iteration) throws IOException {
+    for (Declared input : step.inputs) {
+      checkExists(input, iteration);
+    }
+  }
+
+  private void checkExists(Declared input, int iteration) throws IOException {
     Path path = input.at(iteration, conf);
     if (Hdfs.matches(path.getFileSystem(conf), path).isEmpty()) {
       throw input.refusal("the input " + path + " does not exist");

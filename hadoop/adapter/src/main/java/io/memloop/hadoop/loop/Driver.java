@@ -44,8 +44,7 @@ final class Driver {
   private final CountDownLatch stop = new CountDownLatch(1);
   private final Set<String> said = new HashSet<>();
   private final Summary summary;
-  private Checkpoint reached = new Checkpoint();
-  private boolean setsUp;
+  private Checkpoint reached;
 
   /** What runs just now, as the start of a message. */
   private String doing = "";
@@ -67,58 +66,16 @@ final class Driver {
     System.err.println("memloop: " + message);
   }
 
-  private boolean goesOn() {
-    return !reached.converged && reached.finished < loop.maxIterations;
-  }
-
-  private void check() throws IOException {
-    Checkpoint saved = state.checkpoint();
-    boolean resumes = loop.resume && saved != null;
-    reached = resumes ? saved : new Checkpoint();
-    setsUp = loop.setup != null && (!resumes || reached.stage.equals(Checkpoint.SETUP));
-    String advice =
-        saved != null && !resumes
-            ? "resume the loop, or delete its outputs"
-            : "delete it, or choose another";
-    loop.checkOutputsAbsent(
-        reached.finished + (reached.started ? 2 : 1), loop.maxIterations, advice);
-    if (loop.last != null && !isOwnLeftover(loop.last, reached.finished)) {
-      loop.checkOutputAbsent(loop.last, loop.maxIterations, advice);
-    }
-    if (setsUp) {
-      if (!isOwnLeftover(loop.setup, 0)) {
-        loop.checkOutputAbsent(loop.setup, 0, advice);
-      }
-      checkInputs(loop.setup, 0);
-    } else if (goesOn()) {
-      loop.checkInputs(reached.finished + 1);
-    }
-  }
-
-  /**
-   * Whether a driver has begun this output of the set-up or the final step, and not finished it.
-   */
-  private boolean isOwnLeftover(Step step, int iteration) throws IOException {
-    return step != null
-        && step.output != null
-        && step.output.at(iteration, loop.conf).toString().equals(reached.stageOutput);
-  }
-
-  private void checkInputs(Step step, int iteration) throws IOException {
-    for (Declared input : step.inputs) {
-      loop.checkExists(input, iteration);
-    }
-  }
-
   /** Checks everything that {@link #run} would, changes nothing, and prints what would run. */
   void dryRun(PrintStream out) throws IOException {
-    check();
-    DryRun.print(loop, reached.finished + 1, setsUp, out);
+    Start start = new Start(loop, state.checkpoint());
+    DryRun.print(loop, start.reached.finished + 1, start.setsUp, out);
   }
 
   Loop.Result run() throws IOException, InterruptedException {
     state.checkNoOtherDriver();
-    check();
+    Start start = new Start(loop, state.checkpoint());
+    reached = start.reached;
     state.claim();
     CompletableFuture<Void> tidied = new CompletableFuture<>();
     Runnable onSignal =
@@ -133,7 +90,7 @@ final class Driver {
         () -> quietly(state::beat), 0, LoopState.BEAT_MILLIS, TimeUnit.MILLISECONDS);
     beats.scheduleWithFixedDelay(holds::renew, 0, LoopState.BEAT_MILLIS, TimeUnit.MILLISECONDS);
     try {
-      runStages();
+      runStages(start);
       return new Loop.Result(reached.finished, reached.converged, summary.result);
     } catch (IOException | InterruptedException | RuntimeException e) {
       boolean isSignalled = ShutdownHookManager.get().isShutdownInProgress();
@@ -161,14 +118,15 @@ final class Driver {
     }
   }
 
-  private void runStages() throws IOException, InterruptedException {
-    prepare();
-    if (setsUp) {
-      summary.setup = runOnce(loop.setup, Checkpoint.SETUP, 0);
+  private void runStages(Start start) throws IOException, InterruptedException {
+    prepare(start);
+    if (start.setsUp) {
+      runOnce(loop.setup, Checkpoint.SETUP, 0);
+      reached.setup = Start.digestOfSetup(loop);
       enterStage("", null);
       loop.checkInputs(1);
     }
-    while (goesOn()) {
+    while (reached.leavesMoreOf(loop)) {
       iterate(reached.finished + 1);
     }
     if (loop.mustConverge && !reached.converged) {
@@ -182,34 +140,31 @@ final class Driver {
               + "\nAllow more iterations and resume the loop to go on.");
     }
     if (loop.last != null) {
-      summary.last = runOnce(loop.last, Checkpoint.FINAL, reached.finished);
-      noteResult(summary.last.output == null ? summary.result : summary.last.output);
+      Path output = runOnce(loop.last, Checkpoint.FINAL, reached.finished).output;
+      noteResult(output == null ? summary.result : output);
     }
     summary.outcome =
         loop.distance == null ? "finished" : reached.converged ? "converged" : "not-converged";
   }
 
-  private void prepare() throws IOException {
+  private void prepare(Start start) throws IOException {
     if (!Settings.FRAMEWORK.equals(loop.conf.getTrimmed(MRConfig.FRAMEWORK_NAME))) {
       say(
           "MemLoop is off in this configuration, so jobs run the ordinary way; `memloop hadoop-conf` prints the settings");
     }
-    Checkpoint saved = state.checkpoint();
-    if (saved != null && saved.isMidway()) {
+    summary.iterations = reached.finished;
+    noteResult(reached.finished > 0 ? loop.resultOf(reached.finished) : null);
+    holds.declare(reached.finished);
+    if (start.followsBreak) {
       killJobs();
     }
     if (reached.started) {
       deleteOutputs(reached.finished + 1, true);
     }
-    if (isOwnLeftover(loop.setup, 0) || isOwnLeftover(loop.last, reached.finished)) {
-      Path leftover = new Path(reached.stageOutput);
-      leftover.getFileSystem(loop.conf).delete(leftover, true);
-    }
+    start.moveLeftoverAside();
     deleteOutputs(reached.finished - 1, false);
     reached.started = false;
-    enterStage(setsUp ? Checkpoint.SETUP : "", null);
-    summary.iterations = reached.finished;
-    noteResult(reached.finished > 0 ? loop.resultOf(reached.finished) : null);
+    enterStage(start.setsUp ? Checkpoint.SETUP : "", null);
   }
 
   private void enterStage(String stage, Path output) throws IOException {
@@ -230,14 +185,14 @@ final class Driver {
     try {
       return round.run(steps);
     } finally {
-      round.started().forEach(run -> summary.jobs.addAll(run.jobs));
+      round.started().forEach(summary::add);
     }
   }
 
   private StepRun runOnce(Step step, String stage, int number)
       throws IOException, InterruptedException {
     doing = "";
-    checkInputs(step, number);
+    loop.checkInputsOf(step, number);
     loop.checkOutputAbsent(step, number, "move it away");
     enterStage(stage, step.output == null ? null : step.output.at(number, loop.conf));
     StepRun run = runRound(Collections.singletonList(step), number, Driver::say).get(step);
@@ -272,6 +227,7 @@ final class Driver {
         new Convergence(loop, state).measure(number, runs.get(loop.measured), stop, notes);
 
     Checkpoint next = new Checkpoint();
+    next.setup = reached.setup;
     next.finished = number;
     next.converged = distance != null && distance <= loop.threshold;
     state.save(next);

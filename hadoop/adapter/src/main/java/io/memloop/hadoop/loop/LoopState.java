@@ -24,7 +24,8 @@ import org.apache.hadoop.fs.permission.FsPermission;
  *   <li>{@code checkpoint}: JSON with {@code version}; {@code finished}, the last whole iteration;
  *       {@code started}, whether the next has begun, so that its outputs are the loop's own; and
  *       {@code converged}. While the set-up or the final step runs, {@code stage} names it, and
- *       {@code stage_output} is its output.
+ *       {@code stage_output} is its output. {@code setup} is a digest of a set-up step that has
+ *       ended.
  *   <li>{@code driver}: its time changes every second while a driver runs.
  *   <li>{@code caches/STEP/JOB}: reduce input caches.
  *   <li>{@code reports/STEP}: what the jobs of this iteration have told the driver.

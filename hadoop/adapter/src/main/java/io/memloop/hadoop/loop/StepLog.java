@@ -1,28 +1,28 @@
 package io.memloop.hadoop.loop;
 
 import java.io.ByteArrayOutputStream;
-import java.io.Closeable;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.PrintStream;
-import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
+import org.apache.hadoop.io.IOUtils;
 
 /**
- * The file that one command appends its output to.
- *
- * <p>It is no pipe, so a process that the command leaves behind can write on. When the file passes
- * its limit, its end is copied to {@code NAME.1} and it starts again, as with logrotate's {@code
- * copytruncate}.
+ * What one command has printed. When the file passes its limit it becomes {@code NAME.1}, and a new
+ * one begins. It is locked while it is open, so that no other driver deletes it.
  */
-final class StepLog implements Closeable {
+final class StepLog extends OutputStream {
   private static final int TAIL_BYTES = 2000;
   private static final int LONGEST_LINE = 1 << 16;
 
   final Path path;
-  private final RandomAccessFile file;
   private final long limit;
   private final String prefix;
 
@@ -30,102 +30,92 @@ final class StepLog implements Closeable {
   private final PrintStream follower;
 
   private final ByteArrayOutputStream line = new ByteArrayOutputStream();
-  private long followed;
+  private volatile byte[] tail = new byte[0];
 
-  /** The end of what has been moved to the older file. */
-  private String olderTail = "";
+  /** Null once it has failed. The command must not fail with it. */
+  private FileChannel file;
 
   StepLog(Path path, long limit, String prefix, PrintStream follower) throws IOException {
     this.path = path;
     this.limit = limit;
     this.prefix = prefix;
     this.follower = follower;
-    file = new RandomAccessFile(path.toFile(), "rw");
+    begin();
+  }
+
+  private void begin() throws IOException {
+    file = FileChannel.open(path, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
+    try {
+      file.tryLock();
+    } catch (IOException hasNoLocks) {
+      // Then another driver could delete it, once it is among the oldest.
+    }
   }
 
   Path older() {
     return path.resolveSibling(path.getFileName() + ".1");
   }
 
-  /** Passes on what is new, and keeps the limit. Call it often while the command runs. */
-  void poll() throws IOException {
-    long length = file.length();
-    // What comes faster than it can be kept is left out, also for the follower.
-    long start = Math.max(0, length - 2 * limit);
-    if (follower != null) {
-      pass(read(Math.max(followed, start), length));
-      followed = length;
-    }
-    if (length > limit) {
-      rotate(read(start, length), length);
-    }
-  }
-
-  /** The command writes on meanwhile, and its last words matter most, so those are read last. */
-  private void rotate(byte[] kept, long keptUpTo) throws IOException {
-    long length = file.length();
-    byte[] late = read(Math.max(keptUpTo, length - LONGEST_LINE), length);
-    file.setLength(0);
-    followed = 0;
-    Files.write(older(), kept);
-    Files.write(older(), late, StandardOpenOption.APPEND);
-    olderTail = endOf(olderTail + textAtEndOf(kept) + textAtEndOf(late));
-    if (follower != null) {
-      pass(late);
-    }
-  }
-
-  private static String textAtEndOf(byte[] bytes) {
-    int count = Math.min(bytes.length, TAIL_BYTES);
-    return new String(bytes, bytes.length - count, count, StandardCharsets.UTF_8);
-  }
-
-  private static String endOf(String text) {
-    return text.substring(Math.max(0, text.length() - TAIL_BYTES));
-  }
-
-  private byte[] read(long from, long to) throws IOException {
-    byte[] bytes = new byte[(int) Math.max(0, to - from)];
-    file.seek(from);
-    file.readFully(bytes);
-    return bytes;
-  }
-
-  private void pass(byte[] bytes) {
-    for (byte next : bytes) {
-      if (next != '\n') {
-        line.write(next);
-      }
-      if (next == '\n' || line.size() >= LONGEST_LINE) {
-        endLine();
-      }
-    }
-  }
-
-  /** Steps run side by side, and their lines must not mix. */
-  private void endLine() {
-    synchronized (follower) {
-      follower.print(prefix);
-      follower.write(line.toByteArray(), 0, line.size());
-      follower.println();
-    }
-    line.reset();
-  }
-
-  String tail() throws IOException {
-    long length = file.length();
-    return endOf(olderTail + textAtEndOf(read(Math.max(0, length - TAIL_BYTES), length)));
+  @Override
+  public void write(int one) {
+    write(new byte[] {(byte) one}, 0, 1);
   }
 
   @Override
-  public void close() throws IOException {
+  public void write(byte[] bytes, int offset, int count) {
+    byte[] both = Arrays.copyOf(tail, tail.length + count);
+    System.arraycopy(bytes, offset, both, tail.length, count);
+    tail = Arrays.copyOfRange(both, Math.max(0, both.length - TAIL_BYTES), both.length);
     try {
-      poll();
-      if (line.size() > 0) {
-        endLine();
-      }
-    } finally {
-      file.close();
+      keep(ByteBuffer.wrap(bytes, offset, count));
+    } catch (IOException e) {
+      Driver.say("cannot keep a step's output in " + path + ": " + e.getMessage());
+      IOUtils.closeStream(file);
+      file = null;
     }
+    for (int at = offset; follower != null && at < offset + count; at++) {
+      if (bytes[at] != '\n') {
+        line.write(bytes[at]);
+      }
+      if (bytes[at] == '\n' || line.size() >= LONGEST_LINE) {
+        passLine();
+      }
+    }
+  }
+
+  private void keep(ByteBuffer bytes) throws IOException {
+    if (file != null && file.position() >= limit) {
+      file.close();
+      Files.move(path, older(), StandardCopyOption.REPLACE_EXISTING);
+      begin();
+    }
+    while (file != null && bytes.hasRemaining()) {
+      file.write(bytes);
+    }
+  }
+
+  /** In one write, since steps run side by side. */
+  private void passLine() {
+    byte[] start = prefix.getBytes(StandardCharsets.UTF_8);
+    byte[] whole =
+        ByteBuffer.allocate(start.length + line.size() + 1)
+            .put(start)
+            .put(line.toByteArray())
+            .put((byte) '\n')
+            .array();
+    follower.write(whole, 0, whole.length);
+    line.reset();
+  }
+
+  String tail() {
+    return new String(tail, StandardCharsets.UTF_8);
+  }
+
+  @Override
+  public void close() {
+    if (line.size() > 0) {
+      passLine();
+    }
+    IOUtils.closeStream(file);
   }
 }

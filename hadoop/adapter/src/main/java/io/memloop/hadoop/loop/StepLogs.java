@@ -2,6 +2,8 @@ package io.memloop.hadoop.loop;
 
 import java.io.IOException;
 import java.io.PrintStream;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.DirectoryNotEmptyException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -9,7 +11,9 @@ import java.nio.file.LinkOption;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.nio.file.attribute.UserPrincipal;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
@@ -32,7 +36,7 @@ final class StepLogs {
   private static final long LEAST_BYTES = 16 << 10;
 
   private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern("yyyyMMdd'T'HHmmss'Z'");
-  private static final String RUNS = "20[0-9][0-9][01][0-9][0-3][0-9]T??????Z-*";
+  private static final String RUNS = "memloop-????????T??????Z-*";
   private static final String LOGS = "[0-9]*-*.{log,log.1}";
 
   private final String given;
@@ -64,38 +68,45 @@ final class StepLogs {
     return directory;
   }
 
-  /** Makes the run's directory, if it is not there yet. */
-  synchronized void prepare() throws IOException {
-    if (directory != null) {
-      return;
-    }
-    String name = TIME.format(ZonedDateTime.now(ZoneOffset.UTC)) + "-" + asFileName(loop) + "-";
+  /** Makes the directory of all runs, and fails if the one that was asked for cannot be used. */
+  Path root() throws IOException {
     String state = System.getenv().getOrDefault("XDG_STATE_HOME", "");
     String home = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
-    Path root =
-        given.isEmpty()
-            ? Paths.get(state.startsWith("/") ? state : home + "/.local/state", "memloop/logs")
-            : Paths.get(given);
-    try {
-      directory = Files.createTempDirectory(Files.createDirectories(root.toAbsolutePath()), name);
-      takeInEarlierRuns(root);
-    } catch (IOException e) {
-      if (!given.isEmpty()) {
-        throw new LoopRefusedException("cannot keep the steps' output in " + root + ": " + e);
-      }
-      // A service's account may have no home.
-      directory = directory != null ? directory : Files.createTempDirectory("memloop-" + name);
+    Path usual = Paths.get(state.startsWith("/") ? state : home + "/.local/state", "memloop/logs");
+    Path root = (given.isEmpty() ? usual : Paths.get(given)).toAbsolutePath();
+    root.toFile().mkdirs();
+    if (Files.isDirectory(root) && Files.isWritable(root)) {
+      return root;
+    } else if (!given.isEmpty()) {
+      throw new LoopRefusedException(
+          "cannot keep the steps' output in "
+              + root
+              + ", which is no directory that you may write");
     }
+    // A service's account may have no home.
+    return Paths.get(System.getProperty("java.io.tmpdir")).toAbsolutePath();
   }
 
-  private void takeInEarlierRuns(Path root) throws IOException {
+  private void begin() throws IOException {
+    String time = TIME.format(ZonedDateTime.now(ZoneOffset.UTC));
+    directory = Files.createTempDirectory(root(), "memloop-" + time + "-" + asFileName(loop) + "-");
+    UserPrincipal user = Files.getOwner(directory);
     Map<Path, Long> times = new HashMap<>();
-    for (Path run : matches(root, RUNS)) {
-      if (Files.isDirectory(run, LinkOption.NOFOLLOW_LINKS) && Files.isWritable(run)) {
+    for (Path run : matches(directory.getParent(), RUNS)) {
+      if (isDirectoryOf(user, run)) {
         matches(run, LOGS).forEach(log -> times.put(log, log.toFile().lastModified()));
       }
     }
     times.keySet().stream().sorted(Comparator.comparing(times::get)).forEach(this::count);
+  }
+
+  private static boolean isDirectoryOf(UserPrincipal user, Path path) throws IOException {
+    try {
+      return Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS)
+          && Files.getOwner(path).equals(user);
+    } catch (NoSuchFileException gone) {
+      return false;
+    }
   }
 
   /** Another driver may be deleting the directory. */
@@ -118,7 +129,9 @@ final class StepLogs {
   }
 
   synchronized StepLog open(int iteration, String step) throws IOException {
-    prepare();
+    if (directory == null) {
+      begin();
+    }
     Files.createDirectories(
         directory,
         PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
@@ -132,14 +145,25 @@ final class StepLogs {
   }
 
   synchronized void finish(StepLog log) throws IOException {
-    log.close();
     count(log.older());
     count(log.path);
     while (finishedBytes > limit) {
       Path oldest = finished.keySet().iterator().next();
       finishedBytes -= finished.remove(oldest);
-      Files.deleteIfExists(oldest);
-      deleteIfEmpty(oldest.getParent());
+      if (!isOpen(oldest)) {
+        Files.deleteIfExists(oldest);
+        deleteIfEmpty(oldest.getParent());
+      }
+    }
+  }
+
+  private static boolean isOpen(Path log) {
+    try (FileChannel file = FileChannel.open(log, StandardOpenOption.WRITE)) {
+      return file.tryLock() == null;
+    } catch (OverlappingFileLockException inThisProcess) {
+      return true;
+    } catch (IOException goneOrWithoutLocks) {
+      return false;
     }
   }
 

@@ -24,10 +24,10 @@ final class Summary {
   Path result;
 
   /** Those of this run, in the order of their rounds. */
-  final List<String> jobs = new ArrayList<>();
+  private final List<String> jobs = new ArrayList<>();
 
-  StepRun setup;
-  StepRun last;
+  private StepRun setup;
+  private StepRun last;
 
   /** Null if nobody has asked for it. */
   private final java.nio.file.Path file;
@@ -38,6 +38,13 @@ final class Summary {
   Summary(Declaration loop, java.nio.file.Path file) {
     this.loop = loop;
     this.file = file;
+  }
+
+  /** Takes a step that has ended or failed. */
+  void add(StepRun run) {
+    jobs.addAll(run.jobs);
+    setup = run.step == loop.setup ? run : setup;
+    last = run.step == loop.last ? run : last;
   }
 
   void write() throws IOException {

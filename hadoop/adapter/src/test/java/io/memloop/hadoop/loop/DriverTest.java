@@ -106,7 +106,38 @@ class DriverTest {
     assertEquals("top", run().getOutput().getName());
     assertEquals(asList("setup0", "setup0", "final4", "final4"), log);
     assertEquals(asList(1, 2, 3, 4), finished);
-    assertEquals("0", namesIn("start"));
+    assertTrue(namesIn("start").matches("0 _unfinished-\\d+-0"), namesIn("start"));
+  }
+
+  @Test
+  void aFinalStepThatHasMovedTheResultAndFailedLosesNothing() throws IOException {
+    FakeStep move = once("final", "top", new ArrayList<>(), new AtomicBoolean());
+    move.reading("ranks/{iteration}").work =
+        (iteration, counts, stop) -> {
+          Files.move(home.resolve("ranks/4"), home.resolve("top/ranks"));
+          throw new IOException("no luck");
+        };
+    loop.last = move;
+    assertTrue(failure().contains("no luck"));
+    loop.resume = true;
+    assertTrue(failure().endsWith("ranks/4 does not exist"));
+    assertEquals("ranks", namesIn("top"));
+  }
+
+  @Test
+  void aSetUpStepIsSkippedOnlyIfItHasRunAndItsOutputIsThere() throws Exception {
+    List<String> log = new ArrayList<>();
+    join.makesOutput = false;
+    failure();
+    loop.resume = true;
+    Files.createDirectories(home.resolve("start"));
+    loop.setup = once("setup", "start", log, new AtomicBoolean());
+    assertTrue(failure().contains("had another set-up step, or none"));
+    Files.delete(home.resolve("start"));
+    failure();
+    join.makesOutput = true;
+    assertEquals(4, run().getIterations());
+    assertEquals(asList("setup0"), log);
   }
 
   @Test

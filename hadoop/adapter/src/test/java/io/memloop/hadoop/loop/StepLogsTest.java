@@ -1,7 +1,6 @@
 package io.memloop.hadoop.loop;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.nio.file.StandardOpenOption.APPEND;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -24,12 +23,18 @@ class StepLogsTest {
   void theOldestLogsOfAnyRunGoAndNothingElse() throws IOException {
     Path own = Files.write(root.resolve("1-notes.log"), new byte[1]);
     StepLogs first = new StepLogs("../a", root.toString(), LIMIT, null);
-    first.finish(first.open(1, "../step"));
+    StepLog ended = first.open(1, "../step");
+    ended.close();
+    first.finish(ended);
+    StepLog live = new StepLogs("c", root.toString(), LIMIT, null).open(1, "step");
     assertEquals(root, first.directory().getParent());
     StepLogs second = new StepLogs("b", root.toString(), LIMIT, null);
     for (int iteration = 1; iteration <= 20; iteration++) {
       StepLog log = second.open(iteration, "step");
-      Files.write(log.path, new byte[LIMIT], APPEND);
+      for (int part = 0; part < 100; part++) {
+        log.write(new byte[LIMIT / 100]);
+      }
+      log.close();
       second.finish(log);
     }
     try (Stream<Path> files = Files.walk(root).filter(Files::isRegularFile)) {
@@ -37,6 +42,7 @@ class StepLogsTest {
     }
     assertTrue(Files.exists(own) && Files.exists(second.directory().resolve("20-step.log.1")));
     assertFalse(Files.exists(first.directory()));
+    assertTrue(Files.exists(live.path));
   }
 
   @Test
@@ -44,8 +50,7 @@ class StepLogsTest {
     ByteArrayOutputStream seen = new ByteArrayOutputStream();
     StepLog log = new StepLog(root.resolve("log"), 10, "> ", new PrintStream(seen));
     for (String piece : new String[] {"one\ntw", "o\nthree", "\nend"}) {
-      Files.write(log.path, piece.getBytes(UTF_8), APPEND);
-      log.poll();
+      log.write(piece.getBytes(UTF_8));
     }
     assertEquals("one\ntwo\nthree\nend", log.tail());
     log.close();
