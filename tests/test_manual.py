@@ -1,7 +1,6 @@
 """The manual against the product. test_install.py runs the examples of deploying.md."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -85,7 +84,6 @@ def test_the_commands_run_in_the_order_of_the_pages(cluster, client, local):
     need_root()
     client.put("/edges", as_text([*web(vertices=200, edges=1000), ("home", "away")]))
     client.put("/points", b"".join(b"%d %d\n" % (n % 5 * 100, n % 3) for n in range(50)))
-    shutil.copy(REPO / "README.md", local)
     (local / "hadoop").symlink_to(REPO / "hadoop")
     where = cluster.spec.mountpoint("${env.NM_HOST}")
     (local / "memloop.toml").write_text(
@@ -109,4 +107,4 @@ def test_the_commands_run_in_the_order_of_the_pages(cluster, client, local):
                 assert done.returncode == 0, block + done.stdout + done.stderr[-3000:]
                 if job := re.search(r"job_\d+_\d+", done.stderr):
                     names.setdefault(EXAMPLE_JOB, job[0])
-    assert client.table("/counts")["MemLoop"]
+    assert client.table("/counts")["1000000"] == "1"

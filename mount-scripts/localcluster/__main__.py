@@ -17,8 +17,10 @@ def main() -> None:
         jars.install(spec.hadoop_version)
     else:
         print(f"Starting Hadoop {spec.hadoop_version}, with MemLoop on two workers.", flush=True)
-        cluster.Cluster(spec).start()
-        print(f"Hadoop {spec.hadoop_version} is up. To use it: source {spec.root / 'env'}")
+        started = cluster.Cluster(spec)
+        started.start()
+        print(f"It is up. To use it: source {spec.root / 'env'}")
+        print(f"MemLoop's page is at http://{started.addresses['coordinator']}/")
 
 
 sys.exit(cluster.exit_status_of("localcluster", main))

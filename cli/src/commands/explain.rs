@@ -13,7 +13,10 @@ fn title(report: &JobReport) -> String {
         .map(|it| format!("iteration {} {it}", report.iteration));
     let parts =
         [known("", &report.name), known("of ", &report.user), place, known("", &report.outcome)];
-    let parts = [report.job.clone()].into_iter().chain(parts.into_iter().flatten());
+    let kind = if report.is_mapreduce { "job_" } else { "application_" };
+    let parts = [report.job.replacen("application_", kind, 1)]
+        .into_iter()
+        .chain(parts.into_iter().flatten());
     output::plain(Vec::from_iter(parts).join(", "))
 }
 
