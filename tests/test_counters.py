@@ -1,6 +1,7 @@
 """Where MemLoop's counters show, and that they never cost a job its own."""
 
 import re
+from contextlib import suppress
 from urllib.error import HTTPError
 
 import pytest
@@ -108,6 +109,12 @@ def test_the_tasks_of_an_uber_job_count_only_their_own_reads(client, home):
     assert job["Bytes from memory"] + job["Bytes from HDFS"] == 3000
 
 
+def once_in_history(cluster, url):
+    """A pooled job's history follows its end by a moment."""
+    with suppress(HTTPError):
+        return cluster.get("history-web", url)
+
+
 def test_a_job_at_the_counter_limit_keeps_its_counters(cluster, client, home, local):
     client.put(f"{home}/in", b"line\n")
     # With the two of the input and output formats and the six of the shuffle, these make 120.
@@ -118,7 +125,7 @@ def test_a_job_at_the_counter_limit_keeps_its_counters(cluster, client, home, lo
         paths = ["-Dmapreduce.job.maps=1", "-input", f"{home}/in", "-output", f"{home}/{side}"]
         run = client.run("mapred", "streaming", *paths, *tasks, stock=side == "stock")
         url = f"{HISTORY}/" + re.findall(r"job_\d+_\d+", run.stderr)[0]
-        history = cluster.get("history-web", f"{url}/counters")
+        history = eventually(lambda: once_in_history(cluster, f"{url}/counters"))
         [kept] = [g for g in history["jobCounters"]["counterGroup"] if "own" in g.values()]
         return {name: n for name, n in run.jobs[0].items() if re.fullmatch(r"[mr]\d+", name)}, kept
 

@@ -107,6 +107,7 @@ def test_a_counter_stops_a_loop_of_uber_jobs(client, home, local, loop_file):
     client.put(f"{home}/in", b"line\n")
     (local / "map.sh").write_text("cat; echo reporter:counter:own,left,$((2 - $1)) >&2")
     uber = "-Dmapreduce.job.ubertask.enable=true -Dmapreduce.map.memory.mb=128"
+    uber += " -Dmemloop.pool.enabled=false"
     job = "-Dmapreduce.job.maps=1 -input {home}/in -output {home}/{iteration} -reducer NONE"
     done = loop_file.write(f"""
         max_iterations = 3

@@ -93,6 +93,7 @@ def test_the_commands_run_in_the_order_of_the_pages(cluster, client, local):
     names = {
         "make ": ": ",
         "source ": ": ",
+        "memloop mount hdfs://master:8020": ": ",
         "/usr/share/memloop": ADAPTER_JAR.parent,
         "/var/memloop": cluster.spec.mountpoint("worker1"),
         "master:7480": cluster.addresses["coordinator"],

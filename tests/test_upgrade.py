@@ -60,7 +60,9 @@ def test_a_loop_goes_on_through_every_stage(site, old, home, local):
         assert counter(done, "MAP_INPUT_RECORDS", 1) == 30 + (1 if number == 1 else 3), number
         assert counter(done, "FALLBACKS", 1) == 0, number
         assert not must_skip or counter(done, "MAPS_SKIPPED", 1) == 1, (number, done["notes"])
-        assert number == 1 or done["hit_share"] > 0, number
+        # Each stage has new mounts, so nothing need hit; but each pairing must use the cache.
+        assert counter(done, "BYTES_CACHED_ON_WRITE", 1) > 0, number
+        assert 0 <= done["hit_share"] <= 1, number
 
 
 # The container's shell runs it, and the last class path among a JVM's options counts.

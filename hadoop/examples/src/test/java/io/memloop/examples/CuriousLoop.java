@@ -22,7 +22,6 @@ import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapreduce.Cluster;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
-import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.Reducer;
@@ -154,7 +153,6 @@ public final class CuriousLoop {
       }
       retryOnce(context);
       context.write(new Text("maps"), new Text(conf.get(MRJobConfig.NUM_MAPS)));
-      conf.set(MRConfig.FRAMEWORK_NAME, MRConfig.YARN_FRAMEWORK_NAME);
       Job job = new Cluster(conf).getJob(context.getJobID());
       context.write(new Text("counted"), counted(job.getCounters()));
       for (TaskReport map : job.getTaskReports(TaskType.MAP)) {

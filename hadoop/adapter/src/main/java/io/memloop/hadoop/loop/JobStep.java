@@ -16,7 +16,9 @@ import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskAttemptID;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.TaskCompletionEvent.Status;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.input.MultipleInputs;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
@@ -101,16 +103,19 @@ final class JobStep extends Step {
     return ESCAPED_PLACEHOLDER.matcher(setting).replaceAll("{$1}");
   }
 
-  /** The job's own diagnostics only count the failed tasks, so this quotes one of them. */
+  /**
+   * The job's own diagnostics only count the failed tasks, so this quotes an attempt. It takes the
+   * last that has failed, since an earlier one's failure may have been overcome.
+   */
   private static String reasonFor(Job job) throws IOException, InterruptedException {
+    TaskAttemptID last = null;
     for (TaskCompletionEvent event : job.getTaskCompletionEvents(0, Integer.MAX_VALUE)) {
-      if (event.getStatus() != TaskCompletionEvent.Status.SUCCEEDED) {
-        for (String diagnosis : job.getTaskDiagnostics(event.getTaskAttemptId())) {
-          return diagnosis.split("\n")[0];
-        }
-      }
+      Status status = event.getStatus();
+      last =
+          status == Status.FAILED || status == Status.TIPFAILED ? event.getTaskAttemptId() : last;
     }
-    return job.getStatus().getFailureInfo();
+    String[] diagnoses = last == null ? new String[0] : job.getTaskDiagnostics(last);
+    return diagnoses.length == 0 ? job.getStatus().getFailureInfo() : diagnoses[0].split("\n")[0];
   }
 
   @Override
