@@ -5,7 +5,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 export HADOOP_VERSION SCALE FULL ONLY ROUNDS PEERS
 
 VENV := target/venv/bin
-CARGO_BUILD := cargo build --release --locked --bins --examples
+CARGO_BUILD := cargo build --release --locked --bins --examples $(CARGO_FLAGS)
 MVN := mvn -B -q -Djansi.noreset=true -f hadoop/pom.xml
 JARS := target/java/built
 JAVA_SOURCES := $(shell find hadoop -type f)
@@ -61,7 +61,7 @@ format: tools
 	$(VENV)/ruff format
 
 test: lint build
-	cargo test --release --locked
+	cargo test --release --locked $(CARGO_FLAGS)
 	$(MVN) test
 	$(VENV)/pytest
 

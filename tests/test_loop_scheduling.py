@@ -84,6 +84,7 @@ def test_an_interrupted_driver_is_no_finished_one(cluster, loop_file, local, end
     eventually(lambda: last_run(cluster, local.name)["outcome"] == outcome)
 
 
+@pytest.mark.soak
 def test_set_up_and_final_jobs_are_named_with_the_result(cluster, client, loop_file, local, home):
     def count(source, target):
         return json.dumps(f"hadoop jar $HADOOP_EXAMPLES_JAR wordcount {source} {target}")

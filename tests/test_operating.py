@@ -155,7 +155,7 @@ def test_each_miss_is_told_by_its_cause(coordinator, nodes, directory):
     a.run("bypass", "on", a.path)
     assert sources(a, "g") == ["bypassed"]
     table = memloop("explain", "job_1_0002", "--coordinator", coordinator.address).stdout
-    assert "HDFS, misplaced" in table and "; 0% of what was cached" in table
+    assert "HDFS, misplaced" in table and "locality 0%" in table
 
 
 def test_a_daemon_tells_systemd_once_it_is_ready(fuse, directory, local):

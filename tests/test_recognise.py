@@ -121,7 +121,8 @@ def test_reports_pass_through_a_mount_and_other_output_withdraws_the_advice(
 
     assert [submit_and_map(number, -(2**63)) for number in (1, 2)] == [None, None]
     expected = {"paths": ["/edges"], "flag": "-Dmemloop.reuse.paths=/edges", "map_seconds": 2.5}
-    assert eventually(advice) == expected | {"text": ANY}
+    expected["text"] = ANY
+    assert eventually(advice) == expected
     explained = memloop("explain", "job_1_2", "--coordinator", coordinator.address).stdout
     assert ADVICE.search(explained).groups() == (expected["flag"], "2.5")
     assert submit_and_map(3, 7) == expected

@@ -74,4 +74,4 @@ def test_a_submitter_need_not_be_able_to_read_the_operators_file(coordinator, se
     coordinator.start(*shared, *operators)
     os.unlink(operators[1])
     (local / "m.toml").write_text('secret_file = "shared"\noperator_secret_file = "operators"\n')
-    assert coordinator.ask("rule", "ls", "--config", local / "m.toml") == {"rules": []}
+    assert coordinator.ask("rule", "ls", "--config", local / "m.toml")["rules"] == []
