@@ -68,13 +68,12 @@ impl Record {
         }
     }
 
-    /// The order in which records are taken in: the oldest first, and nodes after the samples.
+    /// The order in which records are taken in: the oldest first.
     fn age(&self) -> u64 {
         match self {
             Record::Job(report) => report.last_millis,
             Record::Loop(status) => status.last_millis,
-            Record::Nodes(_) => u64::MAX,
-            Record::Tasks(..) | Record::Hour(_) | Record::Week(_) => 0,
+            Record::Tasks(..) | Record::Hour(_) | Record::Week(_) | Record::Nodes(_) => 0,
         }
     }
 }

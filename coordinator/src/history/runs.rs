@@ -53,7 +53,13 @@ impl Runs {
     pub fn list(&self) -> Vec<LoopStatus> {
         let brief = |run: &LoopStatus| LoopStatus {
             iterations: Vec::from_iter(run.iterations.last().copied()),
-            ..run.clone()
+            id: run.id.clone(),
+            name: run.name.clone(),
+            user: run.user.clone(),
+            outcome: run.outcome.clone(),
+            fault: run.fault.clone(),
+            output: run.output.clone(),
+            ..*run
         };
         let mut all: Vec<_> = self.statuses.all().map(brief).collect();
         all.sort_by_key(|run| Reverse((is_running(run), run.began_millis)));

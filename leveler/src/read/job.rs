@@ -76,7 +76,7 @@ impl Job {
         let unnumbered = name.replace(|c: char| c.is_ascii_digit(), "");
         let digest = Sha256::digest(format!("{owner}\0{unnumbered}\0{}", program.join("\0")));
         let key = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        Job { name: name.chars().take(LONGEST_NAME).collect(), key }
+        Job { name: memloop_text::cut(name, LONGEST_NAME), key }
     }
 }
 

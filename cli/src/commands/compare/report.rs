@@ -77,7 +77,7 @@ impl Comparison {
 
     fn of_outputs(&self, verdict: Verdict) -> String {
         let row = |its: &Output| {
-            let digest = its.unordered.chars().take(12).collect();
+            let digest = memloop_text::cut(&its.unordered, 12);
             [
                 its.path.clone(),
                 its.files.to_string(),
