@@ -16,7 +16,7 @@ use tonic::Status;
 use crate::catalog::{Catalog, NodeId};
 use crate::epoch_millis;
 use crate::history::History;
-use crate::loops::{self, Loops, Refusal};
+use crate::loops::{Loops, Refusal};
 use crate::outbox::Outbox;
 use crate::recognise::Recogniser;
 use crate::repeats::Repeats;
@@ -207,9 +207,8 @@ impl Cluster {
 
     /// Returns how many files the nodes are told to free.
     pub fn declare(&mut self, declaration: LoopDeclaration) -> Result<usize, Refusal> {
-        let status = LoopStatus { last_millis: epoch_millis(), ..loops::status_of(&declaration) };
-        let change = self.loops.declare(declaration, Instant::now())?;
-        self.history.runs.note(status);
+        let (status, change) = self.loops.declare(declaration, Instant::now())?;
+        self.history.runs.note(LoopStatus { last_millis: epoch_millis(), ..status });
         let freed = change.as_ref().map_or(0, |holds| holds.release.len());
         self.tell_all(change);
         Ok(freed)

@@ -74,7 +74,7 @@ fn as_text<'a>(keys: impl IntoIterator<Item = &'a ContentKey>) -> Vec<String> {
 }
 
 /// What others may see of a declaration. Whoever knows its id can end the loop, so that is digested.
-pub fn status_of(said: &LoopDeclaration) -> LoopStatus {
+fn status_of(said: &LoopDeclaration) -> LoopStatus {
     let outcome =
         if said.lease_millis > 0 { LoopOutcome::Running } else { LoopOutcome::told(&said.outcome) };
     LoopStatus {
@@ -95,12 +95,12 @@ pub fn status_of(said: &LoopDeclaration) -> LoopStatus {
 }
 
 impl Loops {
-    /// Returns what the nodes must be told, if anything.
+    /// Returns the loop's status, and what the nodes must be told, if anything.
     pub fn declare(
         &mut self,
         said: LoopDeclaration,
         now: Instant,
-    ) -> Result<Option<Holds>, Refusal> {
+    ) -> Result<(LoopStatus, Option<Holds>), Refusal> {
         let is_new = said.lease_millis > 0 && !self.by_id.contains_key(&said.id);
         if said.id.len() > LONGEST_ID {
             return Err(Refusal::LongId);
@@ -110,14 +110,15 @@ impl Loops {
         let keep = parse(&said.keep)?;
         let (invariant, dependent) = (parse(&said.invariant)?, parse(&said.dependent)?);
         let lapses = now + LONGEST_LEASE.min(Duration::from_millis(said.lease_millis));
+        let status = status_of(&said);
         if said.lease_millis > 0 {
-            let (status, tag) = (status_of(&said), cut(&said.tag, LONGEST_NAME));
+            let (status, tag) = (status.clone(), cut(&said.tag, LONGEST_NAME));
             self.by_id
                 .insert(said.id, Loop { status, tag, lapses, held: Held { invariant, dependent } });
         } else {
             self.by_id.remove(&said.id);
         }
-        Ok(self.settle_declared(&keep))
+        Ok((status, self.settle_declared(&keep)))
     }
 
     /// Ends the loops whose lease has lapsed, and returns them too.
@@ -191,7 +192,7 @@ mod tests {
     }
 
     fn released(loops: &mut Loops, said: LoopDeclaration) -> Option<Vec<String>> {
-        loops.declare(said, Instant::now()).unwrap().map(|holds| holds.release)
+        loops.declare(said, Instant::now()).unwrap().1.map(|holds| holds.release)
     }
 
     #[test]
