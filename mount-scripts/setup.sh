@@ -10,7 +10,7 @@ needs=(cc:build-essential javac:default-jdk-headless mvn:maven fusermount3:fuse3
 if [[ $1 == soak ]]; then
   needs+=(qemu-system-x86_64:qemu-system-x86 busybox:busybox-static modprobe:kmod mkfs.ext4:e2fsprogs)
   needs+=(krb5kdc:krb5-kdc kadmin.local:krb5-admin-server kinit:krb5-user)
-  needs+=(systemd-analyze:systemd man:man-db rpm:rpm)
+  needs+=(systemd-analyze:systemd man:man-db rpm:rpm patchelf:patchelf)
 fi
 if [[ $1 == test ]]; then
   needs+=(shellcheck:shellcheck rsync:rsync git:git fio:fio tc:iproute2 mkfs.ext4:e2fsprogs openssl:openssl)

@@ -1,5 +1,6 @@
 """What `make dist` writes, and which glibc it needs. test_install.py installs it and serves."""
 
+import json
 import os
 import platform
 import re
@@ -104,8 +105,11 @@ def test_the_packages_need_the_glibc_of_rhel_8_at_most(dist, deb):
 def test_the_binary_serves_a_mount_under_that_glibc(deb, tmp_path):
     libraries = TARGET / SYSROOT / "lib64"
     prefix = (TARGET / "tools/sysroot").resolve()
-    loader = [libraries / "ld-2.28.so", "--library-path", f"{libraries}:{prefix}/lib"]
-    memloop = [*loader, deb / "usr/bin/memloop", "--config", "/dev/null"]
+    # The command starts itself again as the daemon, so the binary has to name its loader.
+    binary = shutil.copy(deb / "usr/bin/memloop", tmp_path)
+    output("patchelf", "--set-interpreter", libraries / "ld-2.28.so", binary)
+    output("patchelf", "--force-rpath", "--set-rpath", f"{libraries}:{prefix}/lib", binary)
+    memloop = [binary, "--config", "/dev/null"]
     store, mount = tmp_path / "store", tmp_path / "mount"
     store.mkdir()
     mount.mkdir()
@@ -117,7 +121,8 @@ def test_the_binary_serves_a_mount_under_that_glibc(deb, tmp_path):
         try:
             eventually(lambda: daemon.poll() is not None or (mount / "data").exists())
             assert [(mount / "data/file").read_text() for _ in range(2)] == ["hello"] * 2
-            maps = Path(f"/proc/{daemon.pid}/maps").read_text()
+            serving = json.loads(output(*memloop, "status", mount, "--json", env=env))["pid"]
+            maps = Path(f"/proc/{serving}/maps").read_text()
             loaded = {Path(path) for path in re.findall(r" (/.*\.so[.\d]*)$", maps, re.M)}
             assert (libraries / "libc-2.28.so").resolve() in loaded
             assert [path for path in loaded if not path.is_relative_to(prefix)] == []
